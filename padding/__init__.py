@@ -1,0 +1,1 @@
+"""Token rows to batches of a few fixed shapes. NumPy only."""
