@@ -1,0 +1,1 @@
+"""What a Laya checkpoint is: its files, its token rows, its network and its decoding."""

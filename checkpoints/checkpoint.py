@@ -1,0 +1,47 @@
+"""A checkpoint that has been found and checked. Its weights stay on disk until a network loads."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from checkpoints.config import Config, read_config
+from checkpoints.manifest import WEIGHTS
+from checkpoints.rows import RowBuilder
+from checkpoints.weights import check_weights, tensor_shapes
+from padding.packing import Batch, Logits
+
+
+class Network(Protocol):
+    """What a back end provides. Every call must come from the thread that loaded it."""
+
+    def logits(self, batch: Batch, shallow: bool = False) -> Logits:
+        """[markers]. `shallow` skips repeats of a layer type: the same operations, to warm up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    folder: Path
+    config: Config
+    rows: RowBuilder
+
+    @classmethod
+    def open(cls, folder: Path) -> "Checkpoint":
+        config = read_config(folder)
+        check_weights(folder / WEIGHTS, config)
+        return cls(folder, config, RowBuilder(folder, config))
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(shape) for shape in tensor_shapes(self.config).values())
+
+    def fingerprint(self) -> str:
+        """Tells checkpoints apart without reading all the weights: the config and their end."""
+        with self.weights.open("rb") as file:
+            file.seek(max(0, self.weights.stat().st_size - 2**20))
+            return hashlib.sha256(repr(self.config).encode() + file.read()).hexdigest()[:16]

@@ -1,0 +1,121 @@
+"""From a name and an optional source to a complete, verified folder on disk."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from checkpoints import hub
+from checkpoints.errors import CheckpointError
+from checkpoints.manifest import FILES, PUBLISHED, REPO, REVISION, WEIGHTS
+
+SUMS = "SHA256SUMS"  # the format of `shasum -a 256`
+HUB_REPO = re.compile(r"(\w(?:[\w.-]*\w)?/\w(?:[\w.-]*\w)?)(?:@([\w./-]+))?", re.ASCII)
+
+
+def is_published(source: str | None) -> bool:
+    return source is None or (source == REPO and not Path(source).exists())
+
+
+def is_folder(source: str) -> bool:
+    return Path(source).exists() or not HUB_REPO.fullmatch(source)
+
+
+def locate(name: str, source: str | None, offline: bool, refresh: bool = False) -> Path:
+    """Only a checkpoint that is not yet on disk, or `refresh`, causes a connection."""
+    try:
+        if source is None or is_published(source):
+            return _published(name, offline, refresh)
+        if is_folder(source):
+            return _folder(Path(source).expanduser().absolute())
+        repo, _, revision = source.partition("@")
+        try:
+            return _from_hub(repo, revision or "main", "", offline, refresh)
+        except CheckpointError as error:
+            raise CheckpointError(f"There is no folder {source}. {error}") from error
+    except OSError as error:
+        raise CheckpointError(
+            f"{error.filename} cannot be read ({error.strerror}). Check its permissions."
+        ) from error
+
+
+def export(folder: Path, target: Path) -> None:
+    """Copy a checkpoint with its checksums, which are checked wherever it is loaded."""
+    sums = "".join(f"{sha256(folder / name)}  {name}\n" for name in FILES)
+    target.mkdir(parents=True, exist_ok=True)
+    # Written first, so that an interrupted copy cannot pass for a whole one.
+    (target / SUMS).write_text(sums)
+    if folder.resolve() == target.resolve():
+        return
+    for name in FILES:
+        (target / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(folder / name, target / name)
+
+
+def describe_verification(name: str, folder: Path) -> str:
+    """What is known about a folder that `locate` has returned."""
+    if all(sha256(folder / file) == PUBLISHED[name].sha256[file] for file in FILES):
+        return "SHA-256 equal to the published checkpoint's"
+    checked = f"SHA-256 equal to its {SUMS}" if (folder / SUMS).exists() else "layout checked"
+    return f"{checked}; not the published checkpoint"
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _published(name: str, offline: bool, refresh: bool) -> Path:
+    pinned = PUBLISHED[name]
+    folder = _from_hub(REPO, REVISION, pinned.prefix, offline, refresh=False)
+    damaged = _mismatches(folder, pinned.sha256)
+    if damaged and refresh and not offline:
+        folder = hub.download(REPO, REVISION, pinned.prefix, again=damaged)
+        damaged = _mismatches(folder, pinned.sha256)
+    if damaged:
+        raise CheckpointError(
+            f"{folder / damaged[0]} does not have the published SHA-256. "
+            "Run `laya-sidecar pull` to download it again."
+        )
+    return folder
+
+
+def _from_hub(repo: str, revision: str, prefix: str, offline: bool, refresh: bool) -> Path:
+    folder = hub.cached(repo, revision, prefix)
+    if folder and (offline or not refresh):
+        return folder
+    if offline:
+        raise CheckpointError(
+            f"{repo} has not been downloaded, and this run is offline. "
+            "Run `laya-sidecar pull` first, or pass --checkpoint NAME=DIR."
+        )
+    return hub.download(repo, revision, prefix)
+
+
+def _folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise CheckpointError(f"{folder} is not a folder. Name the one that holds {WEIGHTS}.")
+    if missing := [name for name in FILES if not (folder / name).is_file()]:
+        pickled = WEIGHTS in missing and any(folder.glob("*.[bp][it]*"))
+        raise CheckpointError(
+            f"{folder} lacks {', '.join(missing)}. "
+            + (
+                "Convert its weights to safetensors: pickled ones can run code and are never read."
+                if pickled
+                else "Copy or download the whole checkpoint again."
+            )
+        )
+    if (folder / SUMS).exists():
+        lines = (folder / SUMS).read_text("utf-8-sig", errors="replace").splitlines()
+        listed = {line[64:].strip(" *").removeprefix("./"): line[:64].lower() for line in lines}
+        if damaged := _mismatches(folder, listed):
+            raise CheckpointError(
+                f"{folder / damaged[0]} does not match {SUMS}. Copy the checkpoint again, "
+                f"or delete {SUMS} if you changed the file on purpose."
+            )
+    return folder
+
+
+def _mismatches(folder: Path, expected: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(name for name in FILES if sha256(folder / name) != expected.get(name))
