@@ -1,0 +1,52 @@
+"""Who may call: local programs, and holders of the key. Never a web page."""
+
+import hmac
+import ipaddress
+from dataclasses import dataclass
+
+from starlette.datastructures import Headers
+
+PROBES = ("/healthz", "/readyz")  # open without the key, but then they say only yes or no
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().removesuffix(".") == "localhost"
+
+
+@dataclass(frozen=True)
+class Access:
+    api_key: str | None = None
+    loopback_only: bool = True
+
+    def authorized(self, headers: Headers) -> bool:
+        if self.api_key is None:
+            return True
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        sent = key.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
+        return hmac.compare_digest(sent, self.api_key.encode())
+
+    def objection(self, path: str, headers: Headers) -> tuple[int, str] | None:
+        """A status and a reason, if the request may not go on."""
+        host = headers.get("host", "").lower()
+        # A page can point its own domain at 127.0.0.1, but it cannot change the Host it sends.
+        # Other binds answer to names unknown here; there the key, which they require, stops it.
+        if self.loopback_only and not is_loopback(_without_port(host)):
+            return 403, "The Host header must be localhost or a loopback address."
+        if headers.get("origin", f"http://{host}").lower() not in (
+            f"http://{host}",
+            f"https://{host}",
+        ):
+            return 403, "Requests from web pages of another Origin are refused."
+        if path not in PROBES and not self.authorized(headers):
+            if "authorization" not in headers:
+                return 401, "This sidecar needs an API key: send Authorization: Bearer KEY."
+            return 401, "The API key is wrong."
+        return None
+
+
+def _without_port(host: str) -> str:
+    name, colon, port = host.rpartition(":")
+    return (name if colon and port.isdecimal() else host).removeprefix("[").removesuffix("]")

@@ -1,0 +1,55 @@
+"""Which vendor's conventions a route follows, and each vendor's shape of error."""
+
+from typing import Any, Literal
+
+from starlette.responses import JSONResponse
+
+from sidecar.errors import RequestError
+
+Dialect = Literal["typesafe", "openrouter", "openai"]
+
+DECISION_ROUTES: dict[str, Dialect] = {
+    "/v1/systemone": "typesafe",
+    "/api/v1/systemone": "openrouter",
+    "/api/alpha/decisions": "openrouter",
+    "/decisions": "openrouter",
+    "/v1/decisions": "openai",  # or OpenRouter's, if the questions turn out to be an object
+}
+_TYPESAFE_TYPES = {401: "authentication_error", 403: "authentication_error", 503: "unavailable"}
+
+
+def dialect_of(path: str) -> Dialect:
+    return DECISION_ROUTES.get(path, "typesafe")
+
+
+def error_response(
+    dialect: Dialect,
+    status: int,
+    message: str,
+    headers: dict[str, str] | None = None,
+    param: str | None = None,
+) -> JSONResponse:
+    body: dict[str, Any]
+    if dialect == "openrouter":
+        body = {"error": {"code": status, "message": message}}
+    elif dialect == "openai":
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        body = {"error": {"message": message, "type": kind, "param": param, "code": None}}
+    elif status in (404, 405):
+        body = {"detail": message}
+    else:
+        kind = _TYPESAFE_TYPES.get(status, "api_usage_error" if status < 500 else "server_error")
+        body = {"detail": {"error_type": kind, "message": message}}
+    return JSONResponse(body, status, headers)
+
+
+def refusal(dialect: Dialect, error: RequestError) -> JSONResponse:
+    if dialect != "typesafe" or error.fault == "usage":
+        return error_response(dialect, error.status, str(error), param=error.field or None)
+    if error.fault == "schema":
+        detail = [{"loc": ["body", *error.where], "msg": error.problem, "type": "value_error"}]
+        return JSONResponse({"detail": detail}, 422)
+    if error.fault == "too_long":
+        too_long = {"error_type": "max_tokens_exceeded", "message": str(error)}
+        return JSONResponse({"detail": too_long}, error.status)
+    return JSONResponse({"detail": str(error)}, error.status)

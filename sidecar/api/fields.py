@@ -1,0 +1,109 @@
+"""Checks and reply parts that the wire formats share."""
+
+import difflib
+from collections.abc import Collection, Sequence, Sized
+from typing import Any
+
+from checkpoints.questions import MAX_OPTIONS
+from sidecar import limits
+from sidecar.decisions.types import Decision
+from sidecar.errors import Location, RequestError
+
+DECIMALS = 4
+TEXT_ONLY = "Laya reads text only, not images"
+# Upstream's server acts on these, so ignoring them would answer another question than was meant.
+UNSUPPORTED_FIELDS = ("max_len", "head_max_len", "min_confidence", "task", "lang_guess")
+# Every field that gives a question its meaning in some dialect.
+QUESTION_FIELDS = (
+    *("instructions", "criteria", "labels", "choices", "levels"),
+    *("options", "option_order", "question"),
+)
+
+
+def optional_text(fields: dict[str, Any], name: str, where: Location = ()) -> str | None:
+    value = fields.get(name)
+    if value is not None and not isinstance(value, str):
+        raise RequestError((*where, name), "must be a string")
+    return value
+
+
+def is_blank(content: object) -> bool:
+    return not (content.strip() if isinstance(content, str) else content not in (None, [], {}))
+
+
+def check_request(body: dict[str, Any], questions: Sized) -> None:
+    if body.get("assets"):
+        raise RequestError(("assets",), TEXT_ONLY, "usage")
+    for name in UNSUPPORTED_FIELDS:
+        if body.get(name) is not None:
+            raise RequestError((name,), "is not supported; leave it out", "usage")
+    if len(questions) == 0:
+        raise RequestError(("questions",), "needs at least one question")
+    if len(questions) > limits.QUESTIONS:
+        problem = f"has {len(questions):,} questions; the limit is {limits.QUESTIONS:,}"
+        raise RequestError(("questions",), problem, "too_many")
+
+
+def check_stray_fields(question: dict[str, Any], read: Collection[str], where: Location) -> None:
+    """Extra fields are allowed, except misplaced or misspelt ones that were meant to count."""
+    for name, value in question.items():
+        if name in read or value is None or len(name) > 20:
+            continue
+        if difflib.get_close_matches(name.lower(), QUESTION_FIELDS, n=1, cutoff=0.88):
+            raise RequestError(
+                (*where, name), f"would be ignored; this question takes {', '.join(read)}"
+            )
+
+
+def check_option_count(options: Sized, where: Location) -> None:
+    if len(options) == 0:
+        raise RequestError(where, "needs at least one entry")
+    if len(options) > MAX_OPTIONS:
+        raise RequestError(
+            where, f"has {len(options)} entries; the limit is {MAX_OPTIONS}", "too_many"
+        )
+
+
+def check_distinct(labels: Sequence[object], where: Location) -> None:
+    for index, label in enumerate(labels):
+        if (first := labels.index(label)) != index:
+            raise RequestError((*where, index), f"repeats entry {first}")
+
+
+def rounded(value: float) -> float:
+    return round(value, DECIMALS)
+
+
+def envelope(decision: Decision) -> dict[str, Any]:
+    """All of a reply but its answers."""
+    truncation = {
+        str(answer.asked.id): {
+            "state_tokens_dropped": cuts.state,
+            "instruction_tokens_dropped": cuts.instructions,
+            "option_tokens_dropped": cuts.options,
+            "identical_options": [
+                [answer.asked.labels[index] for index in group] for group in cuts.identical
+            ],
+        }
+        for answer in decision.answers
+        if (cuts := answer.cuts).truncated or cuts.identical
+    }
+    routing = decision.routing
+    return {
+        "model": decision.model,
+        "provider": "laya-sidecar",
+        "routing": {
+            "checkpoint": routing.checkpoint,
+            "reason": routing.reason,
+            "fallback": routing.fallback,
+        },
+        "usage": {
+            "input_tokens": decision.input_tokens,
+            "output_tokens": 0,
+            "cost": 0,
+            "inference_ms": round(decision.timing.inference_s * 1000, 2),
+            "state_tokens": decision.state_tokens,
+            "truncated": any(answer.cuts.truncated for answer in decision.answers),
+            "truncation": truncation,
+        },
+    }

@@ -1,0 +1,91 @@
+"""The routes that describe the service."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from checkpoints.manifest import PUBLISHED
+from checkpoints.sources import is_published
+from sidecar.decisions.routing import ALIASES
+from sidecar.engine.engine import Engine
+from sidecar.engine.models import Model
+from sidecar.engine.runner import ladder_for
+
+AUTOMATIC = {
+    "auto": "The best answerer at hand",
+    "jev-latest": "The same as auto, under the name that Jev's clients send",
+    "laya-auto": "The Laya checkpoint that suits the state's language",
+}
+
+
+class Status:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._version = version("laya-sidecar")
+        self._started = datetime.now(UTC)
+
+    async def health(self, request: Request) -> Response:
+        engine = self._engine
+        alive = not engine.stopped.done()
+        body: dict[str, Any] = {"ok": alive}
+        if request.state.authorized:
+            details = {name: self._describe(model) for name, model in engine.models.served.items()}
+            first = next(iter(details.values()), {})
+            body |= {
+                "ready": engine.ready,
+                "version": self._version,
+                "loaded": [name for name, detail in details.items() if detail["loaded"]],
+                **{
+                    key: first.get(key) for key in ("backend", "device", "precision", "pad_buckets")
+                },
+                "offline": engine.settings.offline,
+                "checkpoints": details,
+                "failed": engine.models.failed,
+            }
+        return JSONResponse(body, 200 if alive else 503)
+
+    async def ready(self, request: Request) -> Response:
+        if self._engine.ready:
+            return JSONResponse({"ready": True})
+        return JSONResponse({"ready": False}, 503, {"Retry-After": "2"})
+
+    async def models(self, request: Request) -> Response:
+        served = self._engine.models.served
+        names = AUTOMATIC | {ALIASES[name][0]: PUBLISHED[name].description for name in served}
+        # Both formats require a date. A checkpoint carries none, so this is when serving began.
+        day, created = self._started.date().isoformat(), int(self._started.timestamp())
+        return JSONResponse(
+            {
+                "models": [
+                    {"name": name, "description": description, "release_date": day}
+                    for name, description in names.items()
+                ],
+                "object": "list",
+                "data": [
+                    {"id": name, "object": "model", "created": created, "owned_by": "laya-sidecar"}
+                    for name in names
+                ],
+            }
+        )
+
+    async def metrics(self, request: Request) -> Response:
+        text = generate_latest(self._engine.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    def _describe(self, model: Model) -> dict[str, Any]:
+        plan, source = model.plan, self._engine.settings.checkpoints[model.name]
+        ladder = ladder_for(model.checkpoint, plan)
+        return {
+            "source": "published" if is_published(source) else source,
+            "loaded": model.runner is not None,
+            "backend": plan.backend,
+            "device": plan.device,
+            "precision": plan.precision,
+            "pad_buckets": ladder.buckets if ladder else (),
+            "token_budget": plan.token_budget,
+            "warning": model.warning,
+        }

@@ -1,0 +1,54 @@
+"""`decide`: one request, without a server."""
+
+import argparse
+import json
+import logging
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from sidecar import limits, logs
+from sidecar.cli import options
+from sidecar.errors import SetupError
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "decide", "answer one request and print the reply", "decide request.json"
+    )
+    parser.add_argument("file", metavar="FILE|-", help="a request in TypeSafe's or OpenAI's shape")
+    options.add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    import asyncio
+
+    from sidecar.api.body import parse_json
+    from sidecar.api.openai import OpenAICall
+    from sidecar.api.typesafe import TypeSafeCall
+    from sidecar.decisions.laya import LayaDecider
+    from sidecar.decisions.routing import route
+    from sidecar.engine.engine import Engine
+
+    logs.configure(level=logging.WARNING)
+    body = parse_json(_read(args.file))
+    call = OpenAICall(body) if isinstance(body.get("questions"), list) else TypeSafeCall(body)
+    settings = options.settings(args)
+    # Only the checkpoint that will answer is fetched and loaded.
+    name = route(call.request, settings.checkpoints, failed={}).checkpoint
+    engine = Engine(
+        replace(settings, checkpoints={name: settings.checkpoints[name]}, warm_up=False)
+    )
+    engine.start()
+    engine.started.result()
+    reply = call.reply(asyncio.run(LayaDecider(engine).decide(call.request)))
+    sys.stdout.buffer.write(json.dumps(reply, ensure_ascii=False, indent=2).encode() + b"\n")
+
+
+def _read(name: str) -> bytes:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            return file.read(limits.BODY_BYTES + 1)
+    except OSError as error:
+        raise SetupError(f"{name} cannot be read ({error.strerror}).") from error

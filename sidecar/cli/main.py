@@ -1,0 +1,62 @@
+"""Parses the command line, runs the command, and turns its end into an exit status."""
+
+import argparse
+import logging
+import os
+import sys
+from importlib.metadata import version
+from typing import NoReturn
+
+from checkpoints.errors import CheckpointError
+from sidecar import logs
+from sidecar.cli import decide, pull, serve
+from sidecar.engine import allocator
+from sidecar.errors import RequestError, SetupError, UnavailableError
+
+log = logging.getLogger(__name__)
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="laya-sidecar",
+        description="The open Laya decision models on this machine, behind Jev's Decisions API.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=version("laya-sidecar"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for command in (serve, decide, pull):
+        command.register(commands)
+    return parser
+
+
+def run(argv: list[str]) -> int:
+    logs.configure()
+    try:
+        args = build_parser().parse_args(argv)
+        return int(args.run(args) or 0)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (SetupError, CheckpointError, RequestError) as error:
+        log.error("%s", error)
+        return BAD_INPUT
+    except UnavailableError as error:
+        log.error("%s", error)
+        return FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        log.exception("Stopping after an unexpected error")
+        return FAILED
+
+
+def main() -> NoReturn:
+    os.umask(0o077)  # whatever is written is the owner's alone
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the model's
+    allocator.keep_freed_blocks()
+    status = run(sys.argv[1:])
+    logging.shutdown()
+    sys.stdout.flush()
+    # The model thread may be inside a download or a kernel, which a normal exit would abort in.
+    os._exit(status)

@@ -1,0 +1,110 @@
+"""The options that every command which loads a model takes."""
+
+import argparse
+from typing import TypeAlias
+
+from checkpoints.manifest import PUBLISHED
+from sidecar.errors import SetupError
+from sidecar.settings import Settings
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+SMALLEST_BUCKET, LARGEST_BUCKET, MOST_BUCKETS = 16, 8192, 128
+
+
+def add_command(
+    commands: Commands, name: str, summary: str, example: str
+) -> argparse.ArgumentParser:
+    return commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"example:\n  laya-sidecar {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # or every new option could break somebody's script
+    )
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoint",
+        action="append",
+        type=_checkpoint,
+        metavar="NAME[=DIR]",
+        help=f"use only the checkpoints given; NAME is {', '.join(PUBLISHED)}; DIR is a folder "
+        "or a hub repository (default: the published one); repeatable",
+    )
+    parser.add_argument("--offline", action="store_true", help="open no connection beyond loopback")
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add_source_options(parser)
+    add = parser.add_argument
+    add(
+        "--device", choices=["auto", "mps", "cuda", "cpu"], default="auto", help="auto: first found"
+    )
+    add("--backend", choices=["auto", "torch"], default="auto", help="auto: torch")
+    add(
+        "--precision",
+        choices=["auto", "fp32", "fp16", "bf16"],
+        default="auto",
+        help="auto: fp16 on a GPU, fp32 on the CPU",
+    )
+    add(
+        "--pad-buckets",
+        type=_buckets,
+        metavar="auto|none|N,N,...",
+        help="lengths that a packed batch is rounded up to; auto: a fine ladder on a GPU only",
+    )
+    add("--no-cache", action="store_true", help="keep no answers in memory")
+
+
+def sources(args: argparse.Namespace) -> dict[str, str | None]:
+    given = args.checkpoint or [(name, None) for name in PUBLISHED]
+    if len(dict(given)) < len(given):
+        raise SetupError("--checkpoint names one checkpoint twice. Give each name once.")
+    return dict(given)
+
+
+def settings(args: argparse.Namespace) -> Settings:
+    return Settings(
+        checkpoints=sources(args),
+        device=args.device,
+        backend=args.backend,
+        precision=args.precision,
+        pad_buckets=args.pad_buckets,
+        cache=not args.no_cache,
+        offline=args.offline,
+    )
+
+
+def positive_number(text: str) -> float:
+    try:
+        if 0 < float(text) < 1e9:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _checkpoint(text: str) -> tuple[str, str | None]:
+    name, equals, source = text.partition("=")
+    if name.lower() not in PUBLISHED or (equals and not source):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not NAME or NAME=DIR, with NAME one of {', '.join(PUBLISHED)}"
+        )
+    return name.lower(), source or None
+
+
+def _buckets(text: str) -> tuple[int, ...] | None:
+    if text.lower() in ("auto", "none"):
+        return None if text.lower() == "auto" else ()
+    parts = [part.strip() for part in text.split(",")]
+    if len(parts) > MOST_BUCKETS or not all(
+        part.isdecimal() and SMALLEST_BUCKET <= int(part) <= LARGEST_BUCKET for part in parts
+    ):
+        raise argparse.ArgumentTypeError(
+            f"use auto, none, or up to {MOST_BUCKETS} lengths from {SMALLEST_BUCKET} "
+            f"to {LARGEST_BUCKET}, such as 128,256,512"
+        )
+    return tuple(sorted(set(map(int, parts))))

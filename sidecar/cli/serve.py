@@ -1,0 +1,97 @@
+"""`serve`: the main job."""
+
+import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from sidecar import logs
+from sidecar.cli import options
+from sidecar.errors import SetupError
+from sidecar.settings import Settings
+
+API_KEY_VARIABLE = "LAYA_SIDECAR_API_KEY"
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "serve", "answer the Decisions API over HTTP", "serve --checkpoint english"
+    )
+    add_serve_options(parser)
+    parser.set_defaults(run=run)
+
+
+def add_address_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="default %(default)s; beyond loopback needs an API key")
+    add("--port", type=_port, default=8788, help="default %(default)s")
+
+
+def add_serve_options(parser: argparse.ArgumentParser) -> None:
+    add_address_options(parser)
+    options.add_model_options(parser)
+    add, number = parser.add_argument, options.positive_number
+    add(
+        "--api-key-file",
+        type=Path,
+        metavar="FILE",
+        help=f"require this key; or set {API_KEY_VARIABLE}",
+    )
+    add("--log-file", type=Path, metavar="FILE", help="log here, with rotation, not to stderr")
+    add("--on-demand", action="store_true", help="load each checkpoint when first asked for")
+    add(
+        "--idle-unload", type=number, metavar="SECONDS", help="unload a checkpoint this long unused"
+    )
+    add("--memory-budget", type=number, metavar="GB", help="most weights to hold at once")
+
+
+def serve_settings(args: argparse.Namespace) -> Settings:
+    return replace(
+        options.settings(args),
+        on_demand=args.on_demand,
+        idle_unload_s=args.idle_unload,
+        memory_budget_bytes=args.memory_budget and int(args.memory_budget * 1e9),
+    )
+
+
+def api_key(args: argparse.Namespace) -> str | None:
+    from sidecar.api.access import is_loopback
+
+    key = os.environ.get(API_KEY_VARIABLE) or None
+    if args.api_key_file:
+        try:
+            key = args.api_key_file.expanduser().read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            raise SetupError(f"{args.api_key_file} cannot be read ({error.strerror}).") from error
+    if key is None:
+        if not is_loopback(args.host):
+            raise SetupError(
+                f"--host {args.host} lets other machines in, so it needs an API key. "
+                f"Pass --api-key-file FILE or set {API_KEY_VARIABLE}."
+            )
+        return None
+    key = key.strip()
+    if not (key and key.isascii() and key.isprintable()):
+        source = args.api_key_file or API_KEY_VARIABLE
+        raise SetupError(f"{source} must hold the API key alone, as one line of ASCII.")
+    return key
+
+
+def run(args: argparse.Namespace) -> None:
+    from sidecar.api.access import Access, is_loopback
+    from sidecar.api.server import listen, serve
+    from sidecar.engine.engine import Engine
+
+    if args.log_file:
+        try:
+            logs.configure(args.log_file.expanduser())
+        except OSError as error:
+            raise SetupError(f"{args.log_file} cannot be written ({error.strerror}).") from error
+    access = Access(api_key(args), loopback_only=is_loopback(args.host))
+    serve(Engine(serve_settings(args)), access, listen(args.host, args.port))
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)

@@ -1,0 +1,1 @@
+"""A decision from end to end: validated request, checkpoint, rows, probabilities."""

@@ -1,0 +1,91 @@
+"""The decider that answers with the Laya checkpoints."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from checkpoints.errors import OptionsDoNotFitError
+from checkpoints.manifest import PUBLISHED
+from checkpoints.rows import Cuts
+from padding.packing import Row
+from sidecar import limits
+from sidecar.decisions.routing import named_checkpoint, route
+from sidecar.decisions.types import Answer, Decision, DecisionRequest, Routing, Timing
+from sidecar.engine.engine import Engine
+from sidecar.engine.scheduler import Scored
+from sidecar.errors import RequestError, UnavailableError
+from sidecar.offload import offload
+
+FEW_QUESTIONS = 16
+WORKERS = 4  # enough that a few huge states do not hold up the small ones
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    routing: Routing
+    rows: list[Row]
+    cuts: list[Cuts]
+    state_tokens: int
+    seconds: float
+
+
+class LayaDecider:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._workers = ThreadPoolExecutor(WORKERS, "tokenize")
+
+    async def decide(self, request: DecisionRequest) -> Decision:
+        if not self._engine.ready:
+            named_checkpoint(request.model)
+            raise UnavailableError("The checkpoints are not loaded yet.", retry_after=2)
+        prepared = await asyncio.wrap_future(self._workers.submit(self._prepare, request))
+        future = self._engine.submit(prepared.routing.checkpoint, prepared.rows)
+        scored = future.result() if future.done() else await asyncio.wrap_future(future)
+        few = len(prepared.rows) <= FEW_QUESTIONS
+        return await offload(lambda: self._decode(request, prepared, scored), trivial=few)
+
+    def _prepare(self, request: DecisionRequest) -> _Prepared:
+        started = time.perf_counter()
+        models = self._engine.models
+        routing = route(request, models.served, models.failed)
+        builder = models.served[routing.checkpoint].checkpoint.rows
+        state = builder.state(request.state)
+        rows, cuts, tokens = [], [], 0
+        for asked in request.questions:
+            try:
+                row, cut = builder.row(asked.question, state)
+            except OptionsDoNotFitError as error:
+                problem = f"{error}; use fewer or shorter options, or split the question"
+                raise RequestError(asked.where, problem, "too_many") from None
+            rows.append(row)
+            cuts.append(cut)
+            tokens += len(row.ids)
+            if tokens > limits.REQUEST_TOKENS:
+                problem = (
+                    f"more than {limits.REQUEST_TOKENS:,} tokens in all, as each question "
+                    "reads the state; ask fewer questions or shorten the state"
+                )
+                raise RequestError(("questions",), problem, "too_long")
+        return _Prepared(routing, rows, cuts, len(state.ids), time.perf_counter() - started)
+
+    def _decode(self, request: DecisionRequest, prepared: _Prepared, scored: Scored) -> Decision:
+        name, metrics = prepared.routing.checkpoint, self._engine.metrics
+        decode = self._engine.models.served[name].checkpoint.config.temperatures.probabilities
+        answers = [
+            Answer(asked, decode(asked.question.kind, logits), cuts)
+            for asked, logits, cuts in zip(
+                request.questions, scored.logits, prepared.cuts, strict=True
+            )
+        ]
+        metrics.tokenize.observe(prepared.seconds)
+        metrics.queue_wait.observe(scored.queue_s)
+        metrics.inference.observe(scored.inference_s)
+        return Decision(
+            model=PUBLISHED[name].model,
+            routing=prepared.routing,
+            answers=answers,
+            input_tokens=sum(len(row.ids) for row in prepared.rows),
+            state_tokens=prepared.state_tokens,
+            timing=Timing(prepared.seconds, scored.queue_s, scored.inference_s),
+        )

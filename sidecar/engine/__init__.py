@@ -1,0 +1,1 @@
+"""One thread that loads and runs the models, behind a bounded queue."""

@@ -1,0 +1,107 @@
+"""The model thread. MPS aborts if two threads use it, so everything on a device happens here."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+import numpy as np
+
+from checkpoints.errors import CheckpointError
+from padding.packing import Row
+from sidecar.engine.hardware import Hardware, is_out_of_memory
+from sidecar.engine.metrics import Metrics
+from sidecar.engine.models import Models
+from sidecar.engine.scheduler import Scheduler, Scored, Work
+from sidecar.errors import SetupError, UnavailableError
+from sidecar.logs import describe
+from sidecar.settings import Settings
+
+log = logging.getLogger(__name__)
+
+DEVICE_ERRORS_IN_A_ROW = 3
+IDLE_CHECK_S = 1.0
+
+
+class Engine:
+    def __init__(self, settings: Settings, hardware: Hardware | None = None) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.models = Models(settings, hardware or Hardware(), self.metrics)
+        self.started: Future[None] = Future()  # done once warm, or with what prevented it
+        self.stopped: Future[None] = Future()  # done once the thread ends, with what ended it
+        self._scheduler = Scheduler(
+            lambda name: self.models.served[name].plan.token_budget, settings.cache, self.metrics
+        )
+        self._closing = False
+        self._device_errors = 0
+        self._thread = threading.Thread(target=self._live, name="model", daemon=True)
+
+    @property
+    def ready(self) -> bool:
+        return self.started.done() and not self.started.exception() and not self.stopped.done()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self, timeout: float | None = None) -> None:
+        self._closing = True
+        self._scheduler.close(UnavailableError("The sidecar is stopping.", retry_after=5))
+        self._thread.join(timeout)
+
+    def submit(self, checkpoint: str, rows: Sequence[Row]) -> Future[Scored]:
+        return self._scheduler.submit(checkpoint, rows)
+
+    def _live(self) -> None:
+        try:
+            self.models.open_all()
+            self.started.set_result(None)
+            while not self._closing:
+                if work := self._scheduler.take(IDLE_CHECK_S):
+                    self._run(work)
+                self.models.unload_idle()
+        except BaseException as error:
+            if not isinstance(error, SetupError):
+                log.critical("The model thread died: %s", describe(error))
+            self._scheduler.close(UnavailableError("The model has stopped.", retry_after=10))
+            if not self.started.done():
+                self.started.set_exception(error)
+            self.stopped.set_exception(error)
+        else:
+            self.stopped.set_result(None)
+
+    def _run(self, work: Work) -> None:
+        try:
+            runner = self.models.runner(work.checkpoint)
+            started = time.perf_counter()
+            logits = runner.run(work.rows)
+        except Exception as error:
+            self._fail(work, error)
+            return
+        finally:
+            self.models.touch(work.checkpoint)
+        if all(np.isfinite(part).all() for part in logits):
+            self._device_errors = 0
+            self._scheduler.finish(work, logits, time.perf_counter() - started)
+        else:
+            self._fail(work, FloatingPointError())
+
+    def _fail(self, work: Work, error: Exception) -> None:
+        name = work.checkpoint
+        if isinstance(error, CheckpointError):  # on demand; a restart would not mend it
+            log.error("%s cannot be loaded: %s", name, error)
+            self._scheduler.fail(work, UnavailableError(f"{name} cannot be loaded: {error}"))
+            return
+        if isinstance(error, FloatingPointError):
+            problem = "gave results that are not numbers, even in fp32. Run `laya-sidecar doctor`"
+        elif is_out_of_memory(error):
+            problem = "ran out of memory. Close other programs or set --memory-budget"
+        else:
+            problem = "hit a device error"
+        log.error("%s %s: %s", name, problem, describe(error))
+        self._scheduler.fail(work, UnavailableError(f"{name} {problem}.", retry_after=1))
+        self._device_errors += 1
+        if self._device_errors >= DEVICE_ERRORS_IN_A_ROW:
+            log.critical("%d batches failed in a row; stopping.", self._device_errors)
+            raise error

@@ -1,0 +1,50 @@
+"""All that is particular to a device or a back end. Tests stand in for a GPU here."""
+
+import gc
+
+from checkpoints.checkpoint import Checkpoint, Network
+from sidecar.engine import allocator
+from sidecar.engine.plan import Plan
+from sidecar.errors import SetupError
+
+
+class Hardware:
+    """Imports a back end only when asked about it, and so only on the model thread."""
+
+    def devices(self, backend: str) -> list[str]:
+        """Those present, best first."""
+        import torch
+
+        present = {"mps": torch.backends.mps.is_available(), "cuda": torch.cuda.is_available()}
+        return [name for name, found in present.items() if found] + ["cpu"]
+
+    def pick_device(self, backend: str, wanted: str) -> str:
+        devices = self.devices(backend)
+        if wanted == "auto":
+            return devices[0]
+        if wanted not in devices:
+            raise SetupError(
+                f"{backend} finds no {wanted} device on this machine. "
+                f"Use --device {' or '.join(devices)}, or leave the option out."
+            )
+        return wanted
+
+    def load(self, checkpoint: Checkpoint, plan: Plan) -> Network:
+        from checkpoints.torch_network import TorchNetwork
+
+        return TorchNetwork(checkpoint, plan.device, plan.precision)
+
+    def release(self, plan: Plan) -> None:
+        """Return freed memory to the system. Never per request: on MPS it drops warm kernels."""
+        gc.collect()
+        if plan.device != "cpu":
+            import torch
+
+            getattr(torch, plan.device).empty_cache()
+        allocator.trim()
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has a type for it; the other allocators raise a RuntimeError."""
+    phrases = ("out of memory", "can't allocate memory", "unable to allocate", "metal::malloc")
+    return isinstance(error, MemoryError) or any(p in str(error).lower() for p in phrases)

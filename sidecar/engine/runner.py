@@ -1,0 +1,96 @@
+"""One checkpoint's weights on one device: rows in, logits out."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from checkpoints.checkpoint import Checkpoint, Network
+from checkpoints.questions import MAX_OPTIONS
+from padding.ladder import Ladder
+from padding.packing import Batch, Logits, Row, blank, pack
+from sidecar.engine.hardware import Hardware, is_out_of_memory
+from sidecar.engine.plan import Plan
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        plan: Plan,
+        hardware: Hardware,
+        on_batch: Callable[[Batch, int], None] = lambda batch, real_tokens: None,
+    ) -> None:
+        self.checkpoint, self.plan = checkpoint, plan
+        self._hardware, self._on_batch = hardware, on_batch
+        self.ladder = ladder_for(checkpoint, plan)
+        self._network = hardware.load(checkpoint, plan)
+
+    def warm_up(self) -> None:
+        """A GPU compiles kernels for each new shape, so let it see them all before any request."""
+        for shape in self.ladder.shapes() if self.ladder else ():
+            try:
+                self._network.logits(blank(shape), shallow=True)
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+                log.warning("Out of memory at %d tokens; warm-up stops there.", shape.tokens)
+                return
+
+    def run_unguarded(self, rows: Sequence[Row]) -> list[Logits]:
+        """Exactly what the plan computes, with no retry in fp32 to hide an overflow."""
+        return self._run(self._network, rows)
+
+    def run(self, rows: Sequence[Row]) -> list[Logits]:
+        logits = self._run(self._network, rows)
+        if self.plan.precision == "fp32" or all(np.isfinite(part).all() for part in logits):
+            return logits
+        log.warning("%s overflowed; running the batch again in fp32.", self.plan.precision)
+        # Loaded for this batch alone: overflow is rare, and keeping it would triple the memory.
+        wide = replace(self.plan, precision="fp32")
+        try:
+            return self._run(self._hardware.load(self.checkpoint, wide), rows)
+        finally:
+            self._hardware.release(wide)
+
+    def _run(self, network: Network, rows: Sequence[Row]) -> list[Logits]:
+        batches = _within_budget(rows, self.plan.token_budget)
+        return [logits for batch in batches for logits in self._run_batch(network, batch)]
+
+    def _run_batch(self, network: Network, rows: list[Row]) -> list[Logits]:
+        batch = pack(rows, self.ladder)
+        try:
+            logits = network.logits(batch)
+        except Exception as error:
+            if len(rows) == 1 or not is_out_of_memory(error):
+                raise
+        else:
+            self._on_batch(batch, sum(len(row.ids) for row in rows))
+            return batch.split(logits)
+        # Past the handler, so that its traceback no longer holds the failed activations.
+        log.warning("Out of memory at %d tokens; splitting the batch.", batch.shape.tokens)
+        self._hardware.release(self.plan)
+        half = len(rows) // 2
+        return self._run_batch(network, rows[:half]) + self._run_batch(network, rows[half:])
+
+
+def ladder_for(checkpoint: Checkpoint, plan: Plan) -> Ladder | None:
+    if not plan.pad_buckets:
+        return None
+    return Ladder(plan.pad_buckets, checkpoint.config.max_len, MAX_OPTIONS)
+
+
+def _within_budget(rows: Sequence[Row], budget: int) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        if batch and size + row.size > budget:
+            yield batch
+            batch, size = [], 0
+        batch.append(row)
+        size += row.size
+    if batch:
+        yield batch

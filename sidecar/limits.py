@@ -1,0 +1,9 @@
+"""Every limit on requests. docs/api.md states them; a test keeps the two equal."""
+
+BODY_BYTES = 2 * 1024 * 1024  # as sent, and again after decompression
+BODY_SECONDS = 30
+NESTING = 64
+QUESTIONS = 2000
+REQUEST_TOKENS = 512 * 1024  # all of a request's rows together
+QUEUED_TOKENS = 2 * REQUEST_TOKENS
+OPEN_REQUESTS = 256

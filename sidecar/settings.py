@@ -1,0 +1,22 @@
+"""The options of every command that loads a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from checkpoints.manifest import PUBLISHED
+
+
+@dataclass(frozen=True)
+class Settings:
+    # name -> folder or hub repository, or None for the published checkpoint
+    checkpoints: Mapping[str, str | None] = field(default_factory=lambda: dict.fromkeys(PUBLISHED))
+    device: str = "auto"
+    backend: str = "auto"
+    precision: str = "auto"
+    pad_buckets: tuple[int, ...] | None = None  # None is auto; () is none
+    cache: bool = True
+    offline: bool = False
+    warm_up: bool = True  # off where one request is all there will be
+    on_demand: bool = False
+    idle_unload_s: float | None = None
+    memory_budget_bytes: int | None = None
