@@ -1,0 +1,50 @@
+import os
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # before the hub client is imported
+
+import pytest
+from hypothesis import settings
+
+from checkpoints.checkpoint import Checkpoint
+from tests.support import standins
+from tests.support.serving import serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test reads or writes the user's own data folder."""
+    monkeypatch.setenv("LAYA_SIDECAR_HOME", str(tmp_path / "sidecar-home"))
+    monkeypatch.delenv("LAYA_SIDECAR_API_KEY", raising=False)
+    return tmp_path / "sidecar-home"
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("standins")
+    return {
+        "english": standins.english(root / "english"),
+        "multilingual": standins.multilingual(root / "multilingual"),
+        "typed-decisions": standins.typed_decisions(root / "typed-decisions"),
+    }
+
+
+@pytest.fixture(scope="session")
+def english(folders):
+    return {"english": folders["english"]}
+
+
+@pytest.fixture(scope="session")
+def checkpoint(folders):
+    return Checkpoint.open(folders["english"])
+
+
+@pytest.fixture(scope="session")
+def client(folders, tmp_path_factory):
+    """All three stand-ins behind HTTP, on the bucketed path."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LAYA_SIDECAR_HOME", str(tmp_path_factory.mktemp("home")))
+        with serving(folders, pad_buckets=(64, 128, 256, 384, 512, 768, 1024)) as client:
+            yield client

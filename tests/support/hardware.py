@@ -1,0 +1,44 @@
+"""Devices that this machine may lack, and faults that it will not produce on request."""
+
+import threading
+from dataclasses import replace
+
+from sidecar.engine.hardware import Hardware
+
+
+class Scripted(Hardware):
+    """Computes on the CPU whatever the device. `effect(plan, batch, logits)` alters or raises."""
+
+    def __init__(self, effect=None, devices=("cpu",)):
+        self.effect, self._devices = effect, list(devices)
+        self.loads, self.batches, self.warmed, self.threads = [], [], [], set()
+        self.gate = threading.Event()  # clear it to hold the model thread inside a batch
+        self.gate.set()
+
+    def devices(self, backend):
+        return self._devices
+
+    def load(self, checkpoint, plan):
+        self.loads.append(plan)
+        self.threads.add(threading.get_ident())
+        network = super().load(checkpoint, replace(plan, device="cpu", precision="fp32"))
+        return _Network(self, plan, network)
+
+    def release(self, plan):
+        pass
+
+
+class _Network:
+    def __init__(self, hardware, plan, network):
+        self._hardware, self._plan, self._network = hardware, plan, network
+
+    def logits(self, batch, shallow=False):
+        hardware = self._hardware
+        hardware.threads.add(threading.get_ident())
+        if shallow:
+            hardware.warmed.append(batch.shape)
+            return None
+        hardware.batches.append(batch)
+        assert hardware.gate.wait(60)
+        logits = self._network.logits(batch)
+        return hardware.effect(self._plan, batch, logits) if hardware.effect else logits
