@@ -58,7 +58,7 @@ def typed_decisions(folder):
 
 
 def multilingual(folder):
-    """mmBERT's traps: a Metaspace tokenizer, one theta, and a wrong cls_token_id in the config."""
+    """mmBERT's traps: a Metaspace tokenizer, one theta, and a wrong cls_token_id."""
     specials = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>"]
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>", byte_fallback=True))
     tokenizer.normalizer = normalizers.Replace(" ", "▁")
