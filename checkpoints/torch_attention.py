@@ -51,7 +51,9 @@ def _blocked(blocks: Blocks, device: torch.device) -> Attention:
 def _tiled(tiles: list[Tile], dtype: torch.dtype) -> Attention:
     # Additive, or torch would convert each mask again in every layer.
     biases = [
-        None if tile.visible is None else torch.from_numpy(tile.visible).to(dtype).log_()
+        None
+        if tile.visible is None
+        else torch.where(torch.from_numpy(tile.visible), 0, -torch.inf).to(dtype)
         for tile in tiles
     ]
 

@@ -1,0 +1,1 @@
+"""Measuring this machine: benchmarks and tuning."""
