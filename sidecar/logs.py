@@ -19,8 +19,9 @@ def describe(error: BaseException) -> str:
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info[1] if record.exc_info else None
-        # asyncio appends reprs of tasks and their results on further lines.
-        message = record.getMessage().partition("\n")[0]
+        message = record.getMessage()
+        if not record.name.startswith("sidecar"):
+            message = message.partition("\n")[0]  # asyncio appends reprs of tasks and results
         line = f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname} {message}"
         return f"{line}: {describe(error)}" if error else line
 
@@ -29,7 +30,7 @@ def configure(file: Path | None = None, level: int = logging.INFO) -> None:
     """To standard error, or to `file` instead."""
     handler: logging.Handler = logging.StreamHandler()
     if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         handler = RotatingFileHandler(
             file, maxBytes=FILE_BYTES, backupCount=OLD_FILES, encoding="utf-8"
         )

@@ -1,19 +1,13 @@
 """Who may call: local programs, and holders of the key. Never a web page."""
 
 import hmac
-import ipaddress
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 
+from sidecar.address import is_loopback
+
 PROBES = ("/healthz", "/readyz")  # open without the key, but then they say only yes or no
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower().removesuffix(".") == "localhost"
 
 
 @dataclass(frozen=True)

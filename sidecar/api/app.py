@@ -26,6 +26,7 @@ def create_app(engine: Engine, access: Access) -> Starlette:
         Route("/healthz", status.health),
         Route("/readyz", status.ready),
         Route("/metrics", status.metrics),
+        Route("/openapi.json", status.openapi),
     ]
     gate = Middleware(Gate, access, engine.metrics, {route.path for route in routes})
     return Starlette(

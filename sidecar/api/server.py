@@ -1,6 +1,5 @@
 """The listening socket and the server's life, from bind to drain."""
 
-import errno
 import logging
 import signal
 import socket
@@ -8,36 +7,15 @@ import threading
 
 import uvicorn
 
+from sidecar.address import base_url
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
 from sidecar.decisions.language import load_identifier
 from sidecar.engine.engine import Engine
-from sidecar.errors import SetupError
 
 log = logging.getLogger(__name__)
 
 KEEP_ALIVE_S = 75  # longer than clients keep a connection, so that they never reuse a closing one
-
-
-def base_url(host: str, port: int) -> str:
-    """Where a client on this machine reaches a server bound to `host`."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise SetupError(
-                f"Port {port} is already in use on {host}. Stop the program that holds it "
-                f"(`lsof -i :{port}` names it), or choose another with --port."
-            ) from error
-        raise SetupError(
-            f"Cannot listen on {host}:{port} ({error}). Check --host and --port."
-        ) from error
 
 
 def build_server(engine: Engine, access: Access) -> uvicorn.Server:

@@ -2,8 +2,10 @@
 
 from datetime import UTC, datetime
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
+import yaml
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -75,6 +77,9 @@ class Status:
     async def metrics(self, request: Request) -> Response:
         text = generate_latest(self._engine.metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    def openapi(self, request: Request) -> Response:
+        return JSONResponse(yaml.safe_load((files("sidecar.api") / "openapi.yaml").read_bytes()))
 
     def _describe(self, model: Model) -> dict[str, Any]:
         plan, source = model.plan, self._engine.settings.checkpoints[model.name]

@@ -9,9 +9,10 @@ from typing import NoReturn
 
 from checkpoints.errors import CheckpointError
 from sidecar import logs
-from sidecar.cli import decide, pull, serve
+from sidecar.cli import decide, doctor, pull, serve, service
 from sidecar.engine import allocator
 from sidecar.errors import RequestError, SetupError, UnavailableError
+from sidecar.service.plist import SUPERVISED_VARIABLE
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("laya-sidecar"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (serve, decide, pull):
+    for command in (serve, decide, pull, doctor, service):
         command.register(commands)
     return parser
 
@@ -44,6 +45,9 @@ def run(argv: list[str]) -> int:
     except UnavailableError as error:
         log.error("%s", error)
         return FAILED
+    except OSError as error:
+        log.error("%s: %s", error.filename or "System error", error.strerror)
+        return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception:
@@ -56,6 +60,8 @@ def main() -> NoReturn:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the model's
     allocator.keep_freed_blocks()
     status = run(sys.argv[1:])
+    if status == BAD_INPUT and os.environ.get(SUPERVISED_VARIABLE):
+        status = 0
     logging.shutdown()
     sys.stdout.flush()
     # The model thread may be inside a download or a kernel, which a normal exit would abort in.

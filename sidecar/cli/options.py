@@ -87,6 +87,12 @@ def positive_number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 1e9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
 def _checkpoint(text: str) -> tuple[str, str | None]:
     name, equals, source = text.partition("=")
     if name.lower() not in PUBLISHED or (equals and not source):

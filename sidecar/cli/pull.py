@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from checkpoints.errors import CheckpointError
-from checkpoints.sources import describe_verification, export, locate
+from checkpoints.sources import describe_verification, export, is_published, locate
 from sidecar.cli import options
 from sidecar.errors import SetupError
 
@@ -29,13 +29,21 @@ def run(args: argparse.Namespace) -> None:
     pull(options.sources(args), args.offline, args.to)
 
 
-def pull(sources: Mapping[str, str | None], offline: bool, target: Path | None = None) -> None:
+def pull(
+    sources: Mapping[str, str | None],
+    offline: bool,
+    target: Path | None = None,
+    update: bool = True,
+) -> None:
+    """Without `update`, a hub repository that is already here stays at its commit."""
     from checkpoints.checkpoint import Checkpoint
 
     failed = []
     for name, source in sources.items():
         try:
-            folder = Checkpoint.open(locate(name, source, offline, refresh=True)).folder
+            folder = Checkpoint.open(
+                locate(name, source, offline, refresh=update or is_published(source))
+            ).folder
             if target:
                 export(folder, folder := target.expanduser().absolute() / name)
                 locate(name, str(folder), offline=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sidecar import logs
+from sidecar.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
 from sidecar.cli import options
 from sidecar.errors import SetupError
 from sidecar.settings import Settings
@@ -23,8 +24,10 @@ def register(commands: options.Commands) -> None:
 
 def add_address_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--host", default="127.0.0.1", help="default %(default)s; beyond loopback needs an API key")
-    add("--port", type=_port, default=8788, help="default %(default)s")
+    add(
+        "--host", default=DEFAULT_HOST, help="default %(default)s; beyond loopback needs an API key"
+    )
+    add("--port", type=_port, default=DEFAULT_PORT, help="default %(default)s")
 
 
 def add_serve_options(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +58,6 @@ def serve_settings(args: argparse.Namespace) -> Settings:
 
 
 def api_key(args: argparse.Namespace) -> str | None:
-    from sidecar.api.access import is_loopback
-
     key = os.environ.get(API_KEY_VARIABLE) or None
     if args.api_key_file:
         try:
@@ -78,8 +79,8 @@ def api_key(args: argparse.Namespace) -> str | None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sidecar.api.access import Access, is_loopback
-    from sidecar.api.server import listen, serve
+    from sidecar.api.access import Access
+    from sidecar.api.server import serve
     from sidecar.engine.engine import Engine
 
     if args.log_file:

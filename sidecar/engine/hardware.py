@@ -18,16 +18,18 @@ class Hardware:
         present = {"mps": torch.backends.mps.is_available(), "cuda": torch.cuda.is_available()}
         return [name for name, found in present.items() if found] + ["cpu"]
 
-    def pick_device(self, backend: str, wanted: str) -> str:
+    def pick(self, backend: str, wanted: str) -> tuple[str, str]:
+        """The back end and the device, with `auto` resolved."""
+        backend = "torch" if backend == "auto" else backend
         devices = self.devices(backend)
         if wanted == "auto":
-            return devices[0]
+            return backend, devices[0]
         if wanted not in devices:
             raise SetupError(
                 f"{backend} finds no {wanted} device on this machine. "
                 f"Use --device {' or '.join(devices)}, or leave the option out."
             )
-        return wanted
+        return backend, wanted
 
     def load(self, checkpoint: Checkpoint, plan: Plan) -> Network:
         from checkpoints.torch_network import TorchNetwork

@@ -12,7 +12,7 @@ from checkpoints.sources import locate
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.metrics import Metrics
-from sidecar.engine.plan import REFERENCE, Plan, default_plan, with_options
+from sidecar.engine.plan import REFERENCE, Plan, choose_plan, with_options
 from sidecar.engine.runner import Runner
 from sidecar.errors import SetupError
 from sidecar.settings import Settings
@@ -46,14 +46,11 @@ class Models:
 
     def open_all(self) -> None:
         settings = self._settings
-        backend = "torch" if settings.backend == "auto" else settings.backend
-        device = self._hardware.pick_device(backend, settings.device)
+        self._hardware.pick(settings.backend, settings.device)  # fails before any download
         for name, source in settings.checkpoints.items():
             try:
                 checkpoint = Checkpoint.open(locate(name, source, settings.offline))
-                model = Model(
-                    name, checkpoint, with_options(default_plan(backend, device), settings)
-                )
+                model = Model(name, checkpoint, choose_plan(settings, checkpoint, self._hardware))
                 self._admit(model)
             except CheckpointError as error:
                 log.error("%s is not served: %s", name, error)

@@ -1,0 +1,195 @@
+openapi: 3.1.0
+info:
+  title: laya-sidecar
+  version: "1"
+  description: The open Laya decision models behind the Decisions API.
+security: [{}, {apiKey: []}]
+paths:
+  /v1/systemone: &decisions
+    post:
+      summary: Answer typed questions about a state
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/DecisionRequest"}
+            example:
+              state: I was charged twice.
+              questions: {refund: {type: noul, instructions: "Is money asked for?"}}
+      responses:
+        "200":
+          description: One answer for each question
+          content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}
+        4XX: &refused {$ref: "#/components/responses/Error"}
+        "503": *refused
+  /api/v1/systemone: *decisions
+  /api/alpha/decisions: *decisions
+  /decisions: *decisions
+  /v1/decisions:
+    post:
+      summary: The same, in OpenAI's shape if the questions are an array
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - $ref: "#/components/schemas/OpenAIRequest"
+                - $ref: "#/components/schemas/DecisionRequest"
+      responses:
+        "200":
+          description: One answer for each question
+          content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}
+        4XX: *refused
+        "503": *refused
+  /v1/models:
+    get:
+      summary: Model names, for TypeSafe's clients and OpenAI's
+      responses:
+        "200": &object {description: OK, content: {application/json: {schema: {type: object}}}}
+        4XX: *refused
+  /healthz:
+    get:
+      summary: Alive, with what is loaded and on which device
+      responses: {"200": *object, 4XX: *refused, "503": *refused}
+  /readyz:
+    get:
+      summary: 200 once loaded and warm
+      responses: {"200": *object, 4XX: *refused, "503": *refused}
+  /metrics:
+    get:
+      summary: Prometheus series
+      responses:
+        "200": {description: OK, content: {text/plain: {schema: {type: string}}}}
+        4XX: *refused
+  /openapi.json:
+    get:
+      summary: This document
+      responses: {"200": *object, 4XX: *refused}
+components:
+  securitySchemes:
+    apiKey: {type: http, scheme: bearer, description: Only if the sidecar was given a key}
+  responses:
+    Error:
+      description: In the route's own shape, with `detail` or `error`
+      content: {application/json: {schema: {type: object}}}
+  schemas:
+    Content: {type: [string, object, array]}
+    Model: {type: [string, "null"], examples: [auto, laya, laya-multilingual, jev-latest]}
+    DecisionRequest:
+      type: object
+      required: [state, questions]
+      properties:
+        model: {$ref: "#/components/schemas/Model"}
+        lang: {type: [string, "null"]}
+        state: {$ref: "#/components/schemas/Content"}
+        questions:
+          type: object
+          minProperties: 1
+          maxProperties: 2000
+          additionalProperties: {$ref: "#/components/schemas/Question"}
+    Question:
+      oneOf:
+        - type: object
+          required: [type, criteria]
+          properties:
+            type: {const: choice}
+            instructions: &instructions {type: [string, object, array, "null"]}
+            criteria:
+              anyOf:
+                - {type: object, minProperties: 1, maxProperties: 255}
+                - type: array
+                  minItems: 1
+                  maxItems: 255
+                  uniqueItems: true
+                  items: {type: [string, number, boolean]}
+        - type: object
+          required: [type, criteria]
+          properties:
+            type: {const: score}
+            instructions: *instructions
+            criteria:
+              {type: array, minItems: 1, maxItems: 255, items: {$ref: "#/components/schemas/Content"}}
+        - type: object
+          required: [type]
+          properties:
+            type: {const: noul}
+            instructions: *instructions
+            criteria: {type: [object, "null"], properties: {"true": {}, "false": {}}}
+            labels:
+              type: object
+              required: ["true", "false"]
+              properties: {"true": {type: string}, "false": {type: string}}
+    OpenAIRequest:
+      type: object
+      required: [input, questions]
+      properties:
+        model: {$ref: "#/components/schemas/Model"}
+        input:
+          type: [string, array]
+          items:
+            type: object
+            properties:
+              role: {enum: [user, assistant, system, developer]}
+              content: {type: [string, array]}
+        questions:
+          type: array
+          minItems: 1
+          maxItems: 2000
+          items:
+            type: object
+            required: [type]
+            properties:
+              type: {enum: [predicate, choice, score]}
+              name: {type: string}
+              instructions: {type: [string, array]}
+              choices:
+                type: array
+                items:
+                  type: object
+                  required: [value]
+                  properties: {value: {type: [string, boolean]}, description: {type: string}}
+              levels:
+                type: array
+                items:
+                  type: object
+                  required: [label]
+                  properties: {label: {type: string}, description: {type: string}}
+    Probability: {type: number, minimum: 0, maximum: 1}
+    Answer:
+      type: object
+      required: [type]
+      properties:
+        type: {enum: [choice, score, noul, predicate]}
+        choice: {type: [string, boolean]}
+        score: {type: number, minimum: 0}
+        noul: {$ref: "#/components/schemas/Probability"}
+        probability: {$ref: "#/components/schemas/Probability"}
+        confidence: {$ref: "#/components/schemas/Probability"}
+        legend: {type: object}
+        probabilities:
+          type: [object, array]
+          additionalProperties: {$ref: "#/components/schemas/Probability"}
+    Decision:
+      type: object
+      required: [id, model, answers, routing, usage]
+      properties:
+        id: {type: string}
+        model: {type: string}
+        answers:
+          description: By id, or in order for OpenAI's shape
+          type: [object, array]
+          additionalProperties: {$ref: "#/components/schemas/Answer"}
+          items: {$ref: "#/components/schemas/Answer"}
+        routing: {type: object}
+        usage:
+          type: object
+          required: [input_tokens, output_tokens, cost, inference_ms, truncated, truncation]
+          properties:
+            input_tokens: {type: integer}
+            output_tokens: {const: 0}
+            cost: {const: 0}
+            inference_ms: {type: number}
+            state_tokens: {type: integer}
+            truncated: {type: boolean}
+            truncation: {type: object}

@@ -1,0 +1,28 @@
+"""The one folder that holds what the sidecar stores, for its owner's eyes only."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+HOME_VARIABLE = "LAYA_SIDECAR_HOME"
+
+
+def home() -> Path:
+    override = os.environ.get(HOME_VARIABLE)
+    return absolute(override) if override else user_data_path("laya-sidecar")
+
+
+def absolute(path: str | Path) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Whole or not at all, and with mode 0600."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)

@@ -1,0 +1,1 @@
+"""Running under launchd, and checking that a machine can."""
