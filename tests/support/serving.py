@@ -10,8 +10,9 @@ from pathlib import Path
 
 import httpx
 
+from sidecar.address import base_url, listen
 from sidecar.api.access import Access
-from sidecar.api.server import base_url, build_server, listen
+from sidecar.api.server import build_server
 from sidecar.engine.engine import Engine
 from sidecar.settings import Settings
 

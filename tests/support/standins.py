@@ -35,7 +35,8 @@ TINY_ENCODER = {
 SAMPLE_TEXT = [
     "choice score noul question: level false true yes no the statement does not hold holds",
     "Is the writer asking for help? Which desk should take this request about the order?",
-    "Die Bestellung ist nicht angekommen. El pedido no ha llegado. Заказ не пришёл. 注文が届きません",
+    "Die Bestellung ist nicht angekommen. El pedido no ha llegado.",
+    "Заказ не пришёл. 注文が届きません",
 ]
 
 
