@@ -19,6 +19,7 @@ from checkpoints.weights import EMBEDDINGS, HEAD_NORM_EPS, is_layer_matrix, tens
 from padding.packing import Batch, Logits
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+DEFAULT_THREADS = torch.get_num_threads()
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class TorchNetwork:
         device: str,
         precision: str,
         make_linear: torch_linear.MakeLinear | None = None,
+        threads: int | None = None,
     ) -> None:
+        self._threads = threads or DEFAULT_THREADS
         self._config, self._encoder = checkpoint.config, checkpoint.config.encoder
         self._device, self._dtype = torch.device(device), DTYPES[precision]
         self._tensors: dict[str, Tensor] = {}
@@ -50,6 +53,8 @@ class TorchNetwork:
 
     @torch.inference_mode()
     def logits(self, batch: Batch, shallow: bool = False) -> Logits:
+        if torch.get_num_threads() != self._threads:  # each network may be tuned differently
+            torch.set_num_threads(self._threads)
         return self.forward(self.upload(batch), shallow).cpu().numpy()  # the one read-back
 
     def upload(self, batch: Batch) -> Inputs:

@@ -7,6 +7,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 HOME_VARIABLE = "LAYA_SIDECAR_HOME"
+API_KEY_VARIABLE = "LAYA_SIDECAR_API_KEY"
 
 
 def home() -> Path:

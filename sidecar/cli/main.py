@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from checkpoints.errors import CheckpointError
 from sidecar import logs
-from sidecar.cli import decide, doctor, pull, serve, service
+from sidecar.cli import bench, decide, doctor, pull, serve, service, tune
 from sidecar.engine import allocator
 from sidecar.errors import RequestError, SetupError, UnavailableError
 from sidecar.service.plist import SUPERVISED_VARIABLE
@@ -27,7 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("laya-sidecar"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (serve, decide, pull, doctor, service):
+    for command in (serve, decide, pull, doctor, service, bench, tune):
         command.register(commands)
     return parser
 
@@ -58,7 +58,7 @@ def run(argv: list[str]) -> int:
 def main() -> NoReturn:
     os.umask(0o077)  # whatever is written is the owner's alone
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the model's
-    allocator.keep_freed_blocks()
+    allocator.configure()
     status = run(sys.argv[1:])
     if status == BAD_INPUT and os.environ.get(SUPERVISED_VARIABLE):
         status = 0

@@ -1,6 +1,7 @@
 """The options that every command which loads a model takes."""
 
 import argparse
+from pathlib import Path
 from typing import TypeAlias
 
 from checkpoints.manifest import PUBLISHED
@@ -43,12 +44,17 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--device", choices=["auto", "mps", "cuda", "cpu"], default="auto", help="auto: first found"
     )
-    add("--backend", choices=["auto", "torch"], default="auto", help="auto: torch")
+    add(
+        "--backend",
+        choices=["auto", "torch", "mlx"],
+        default="auto",
+        help="auto: as tuned, or torch",
+    )
     add(
         "--precision",
         choices=["auto", "fp32", "fp16", "bf16"],
         default="auto",
-        help="auto: fp16 on a GPU, fp32 on the CPU",
+        help="auto: as tuned, or fp16 on a GPU, fp32 on the CPU",
     )
     add(
         "--pad-buckets",
@@ -57,6 +63,16 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="lengths that a packed batch is rounded up to; auto: a fine ladder on a GPU only",
     )
     add("--no-cache", action="store_true", help="keep no answers in memory")
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--json", type=_output_file, metavar="FILE", help="also write the results as JSON")
+    add("--html", type=_output_file, metavar="FILE", help="also write a self-contained page")
+
+
+def buckets_text(buckets: tuple[int, ...]) -> str:
+    return ",".join(map(str, buckets)) or "none"
 
 
 def sources(args: argparse.Namespace) -> dict[str, str | None]:
@@ -91,6 +107,14 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 1e9:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _output_file(text: str) -> Path:
+    """Checked now, so that a long run does not end in a typo."""
+    path = Path(text).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file in a folder that exists")
+    return path
 
 
 def _checkpoint(text: str) -> tuple[str, str | None]:

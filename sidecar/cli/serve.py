@@ -9,9 +9,8 @@ from sidecar import logs
 from sidecar.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
 from sidecar.cli import options
 from sidecar.errors import SetupError
+from sidecar.home import API_KEY_VARIABLE
 from sidecar.settings import Settings
-
-API_KEY_VARIABLE = "LAYA_SIDECAR_API_KEY"
 
 
 def register(commands: options.Commands) -> None:

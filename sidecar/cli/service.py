@@ -11,8 +11,9 @@ from checkpoints.sources import is_folder
 from sidecar.address import listen
 from sidecar.cli import options, serve
 from sidecar.cli.pull import pull
+from sidecar.cli.tune import tune
 from sidecar.errors import SetupError
-from sidecar.home import absolute, home, write_private
+from sidecar.home import API_KEY_VARIABLE, absolute, home, write_private
 from sidecar.service import launchctl, plist
 from sidecar.service.hazards import hazards
 
@@ -72,6 +73,7 @@ def install(args: argparse.Namespace) -> None:
     if launchctl.job() is None:
         listen(args.host, args.port).close()  # before a long download, not after
     pull(options.sources(args), args.offline, update=False)
+    _offer_tuning(args)
     if key and key_from_environment:
         write_private(args.api_key_file, key.encode())
     write_private(plist.plist_path(), content)
@@ -120,6 +122,19 @@ def installed_agent() -> "Agent | None":
     return Agent(args.host, args.port, folder, args.log_file or plist.service_log(folder))
 
 
+def _offer_tuning(args: argparse.Namespace) -> None:
+    from sidecar.engine.tuning import tuning_file
+
+    if tuning_file().exists():
+        return
+    if not sys.stdin.isatty():
+        print("For this machine's fastest settings, run `laya-sidecar tune` and restart.")
+    elif input(
+        "Find this machine's fastest settings first? It takes a few minutes. [y/N] "
+    ).lower() in ("y", "yes"):
+        tune(options.settings(args))
+
+
 def _require_agent() -> "Agent":
     launchctl.require()
     if agent := installed_agent():
@@ -144,20 +159,20 @@ def _serve_arguments(args: argparse.Namespace) -> tuple[list[str], list[Path]]:
         if isinstance(value, Path):
             paths.append(value := absolute(value))
         elif isinstance(value, tuple):
-            value = ",".join(map(str, value)) or "none"
+            value = options.buckets_text(value)
         arguments += [f"--{option.replace('_', '-')}", *([] if value is True else [str(value)])]
     return arguments, paths
 
 
 def _lines_to_paste(url: str, needs_key: bool) -> str:
-    key_line = f"\n        api_key_env: {serve.API_KEY_VARIABLE}" if needs_key else ""
+    key_line = f"\n        api_key_env: {API_KEY_VARIABLE}" if needs_key else ""
     return f"""
 Ready at {url}, now and at every login.
 
 For TypeSafe's SDKs:
 
   export TYPESAFE_BASE_URL={url}
-  export TYPESAFE_API_KEY={f'"${serve.API_KEY_VARIABLE}"' if needs_key else "unused"}
+  export TYPESAFE_API_KEY={f'"${API_KEY_VARIABLE}"' if needs_key else "unused"}
 
 For system-one-router's config.yaml:
 

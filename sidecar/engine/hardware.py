@@ -1,6 +1,7 @@
 """All that is particular to a device or a back end. Tests stand in for a GPU here."""
 
 import gc
+from importlib.util import find_spec
 
 from checkpoints.checkpoint import Checkpoint, Network
 from sidecar.engine import allocator
@@ -12,7 +13,13 @@ class Hardware:
     """Imports a back end only when asked about it, and so only on the model thread."""
 
     def devices(self, backend: str) -> list[str]:
-        """Those present, best first."""
+        """Those present, best first. `mps` is the Apple GPU, whichever back end drives it."""
+        if backend == "mlx":
+            if not find_spec("mlx"):
+                return []
+            import mlx.core as mx
+
+            return ["mps", "cpu"] if mx.metal.is_available() else ["cpu"]
         import torch
 
         present = {"mps": torch.backends.mps.is_available(), "cuda": torch.cuda.is_available()}
@@ -22,6 +29,8 @@ class Hardware:
         """The back end and the device, with `auto` resolved."""
         backend = "torch" if backend == "auto" else backend
         devices = self.devices(backend)
+        if not devices:
+            raise SetupError("MLX is not installed. Install its extra: pip install '.[mlx]'")
         if wanted == "auto":
             return backend, devices[0]
         if wanted not in devices:
@@ -32,14 +41,22 @@ class Hardware:
         return backend, wanted
 
     def load(self, checkpoint: Checkpoint, plan: Plan) -> Network:
+        if plan.backend == "mlx":
+            from checkpoints.mlx_network import MlxNetwork
+
+            return MlxNetwork(checkpoint, plan.device, plan.precision)
         from checkpoints.torch_network import TorchNetwork
 
-        return TorchNetwork(checkpoint, plan.device, plan.precision)
+        return TorchNetwork(checkpoint, plan.device, plan.precision, threads=plan.threads)
 
     def release(self, plan: Plan) -> None:
         """Return freed memory to the system. Never per request: on MPS it drops warm kernels."""
         gc.collect()
-        if plan.device != "cpu":
+        if plan.backend == "mlx":
+            import mlx.core as mx
+
+            mx.clear_cache()
+        elif plan.device != "cpu":
             import torch
 
             getattr(torch, plan.device).empty_cache()

@@ -12,8 +12,9 @@ from checkpoints.sources import locate
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.metrics import Metrics
-from sidecar.engine.plan import REFERENCE, Plan, choose_plan, with_options
+from sidecar.engine.plan import REFERENCE, Plan, with_options
 from sidecar.engine.runner import Runner
+from sidecar.engine.tuning import choose_plan
 from sidecar.errors import SetupError
 from sidecar.settings import Settings
 

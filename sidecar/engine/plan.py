@@ -1,14 +1,9 @@
 """How one checkpoint is run: the options, with each `auto` resolved."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from padding.ladder import fine_buckets
 from sidecar.settings import Settings
-
-if TYPE_CHECKING:
-    from checkpoints.checkpoint import Checkpoint
-    from sidecar.engine.hardware import Hardware
 
 # Tokens a batch. A CPU is saturated by fewer, and smaller batches keep the queue moving.
 CPU_TOKEN_BUDGET = 1024
@@ -26,14 +21,12 @@ class Plan:
 
     def __str__(self) -> str:
         padding = f"{len(self.pad_buckets)} buckets" if self.pad_buckets else "no buckets"
-        return f"{self.backend} on {self.device}, {self.precision}, {padding}"
+        threads = f", threads {self.threads}" if self.threads else ""
+        batches = f"{padding}, batches of {self.token_budget}{threads}"
+        return f"{self.backend} on {self.device}, {self.precision}, {batches}"
 
 
 REFERENCE = Plan("torch", "cpu", "fp32", (), CPU_TOKEN_BUDGET)
-
-
-def choose_plan(settings: Settings, checkpoint: "Checkpoint", hardware: "Hardware") -> Plan:
-    return with_options(default_plan(*hardware.pick(settings.backend, settings.device)), settings)
 
 
 def default_plan(backend: str, device: str) -> Plan:

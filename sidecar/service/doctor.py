@@ -10,8 +10,9 @@ from checkpoints.sources import describe_verification, locate
 from sidecar.address import base_url, listen
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
-from sidecar.engine.plan import REFERENCE, Plan, choose_plan
+from sidecar.engine.plan import REFERENCE, Plan
 from sidecar.engine.runner import Runner
+from sidecar.engine.tuning import choose_plan
 from sidecar.errors import SetupError
 from sidecar.home import home
 from sidecar.service.agent import probe

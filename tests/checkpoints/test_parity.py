@@ -1,6 +1,7 @@
 """Against upstream `laya`, on the same stand-ins."""
 
 import random
+from importlib.util import find_spec
 
 import laya
 import numpy as np
@@ -18,6 +19,8 @@ from tests.support.samples import call, probabilities, random_call, rows_of
 from tests.support.serving import serving
 
 pytestmark = pytest.mark.filterwarnings("ignore:laya. this checkpoint ships invalid temperatures")
+
+needs_mlx = pytest.mark.skipif(not find_spec("mlx"), reason="MLX is not installed")
 
 ROUNDING = 1.01e-4  # both sides round to four places
 AWKWARD = [
@@ -77,6 +80,39 @@ def test_probabilities_equal_upstreams(folders, name, buckets):
 )
 def test_fine_tunes_of_other_shapes(tmp_path, agent, encoder):
     assert_same_as_upstream(standins.english(tmp_path, agent, encoder), AWKWARD)
+
+
+@needs_mlx
+@pytest.mark.parametrize("buckets", [(), fine_buckets(1024)], ids=["none", "fine"])
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_mlx_equals_upstream(folders, name, buckets):
+    rng = random.Random(name)
+    bodies = [
+        AWKWARD[1],
+        AWKWARD[3],
+        call("leak " * 200),
+        *(random_call(rng, 60) for _ in range(2)),
+    ]
+    assert_same_as_upstream(folders[name], bodies, pad_buckets=buckets, backend="mlx")
+
+
+@needs_mlx
+@pytest.mark.parametrize("head_layers", [0, 1])
+def test_mlx_with_biases_and_in_fp16(tmp_path, head_layers):
+    from checkpoints.mlx_network import MlxNetwork
+
+    encoder = {
+        "attention_bias": True,
+        "mlp_bias": True,
+        "norm_bias": True,
+        "num_attention_heads": 4,
+    }
+    checkpoint = Checkpoint.open(standins.english(tmp_path, {"head_layers": head_layers}, encoder))
+    batch = pack(rows_of(checkpoint, call()))
+    expected = TorchNetwork(checkpoint, "cpu", "fp32").logits(batch)
+    for precision, tolerance in (("fp32", 5e-5), ("fp16", 0.05)):
+        logits = MlxNetwork(checkpoint, "cpu", precision).logits(batch)
+        assert (logits.dtype, logits) == (np.float32, pytest.approx(expected, abs=tolerance))
 
 
 def test_neighbours_and_padding_change_nothing(folders):

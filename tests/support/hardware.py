@@ -21,7 +21,9 @@ class Scripted(Hardware):
     def load(self, checkpoint, plan):
         self.loads.append(plan)
         self.threads.add(threading.get_ident())
-        network = super().load(checkpoint, replace(plan, device="cpu", precision="fp32"))
+        network = super().load(
+            checkpoint, replace(plan, backend="torch", device="cpu", precision="fp32")
+        )
         return _Network(self, plan, network)
 
     def release(self, plan):

@@ -77,6 +77,7 @@ def free_port():
 
 
 def cli(*args, **options):
+    options = {"input": ""} | options
     return subprocess.run(
         [COMMAND, *map(str, args)], capture_output=True, text=True, timeout=300, **options
     )

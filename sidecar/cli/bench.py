@@ -1,0 +1,101 @@
+"""`bench`: latency on every device and back end present."""
+
+import argparse
+import json
+from dataclasses import asdict
+from datetime import date
+from typing import TYPE_CHECKING
+
+from checkpoints.errors import CheckpointError
+from sidecar.cli import options
+from sidecar.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from sidecar.measure.results import Run
+
+TARGETS = (("torch", "mps"), ("mlx", "mps"), ("torch", "cuda"), ("torch", "cpu"), ("mlx", "cpu"))
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "bench", "measure latency on each device and back end", "bench --html bench.html"
+    )
+    options.add_model_options(parser)
+    options.add_report_options(parser)
+    add = parser.add_argument
+    add(
+        "--seconds",
+        type=options.positive_number,
+        default=10,
+        help="for each case (default %(default)s)",
+    )
+    add(
+        "--samples",
+        type=options.positive_integer,
+        default=200,
+        help="at most, for each case (default %(default)s)",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from sidecar.engine.hardware import Hardware
+    from sidecar.engine.tuning import libraries, machine
+    from sidecar.measure import report
+    from sidecar.measure.results import Report, Run
+    from sidecar.reports.terminal import print_table
+
+    hardware = Hardware()
+    hardware.pick(args.backend, args.device)
+    results = Report(machine(), libraries(), date.today().isoformat())
+    print(f"{results.machine}; {results.libraries}\n{report.METHOD}\n")
+    for backend, device in TARGETS:
+        if args.backend not in ("auto", backend) or args.device not in ("auto", device):
+            continue
+        present = hardware.devices(backend)
+        if device not in present:
+            runs = [Run(backend, device, not_measured="absent" if present else "not installed")]
+        else:
+            sources = options.sources(args).items()
+            runs = [Run(backend, device, name, source or "published") for name, source in sources]
+        for each in runs:
+            if not each.not_measured:
+                _measure(each, args)
+            if each.cases:
+                print_table(report.table(each))
+            if each.not_measured:
+                print(f"{each.title}: not measured ({each.not_measured})\n")
+        results.runs += runs
+    if args.json:
+        args.json.write_text(json.dumps(asdict(results), indent=1))
+    if args.html:
+        args.html.write_text(report.html(results), encoding="utf-8")
+    return 0 if any(each.cases for each in results.runs) else 1
+
+
+def _measure(run: "Run", args: argparse.Namespace) -> None:
+    import httpx
+
+    from checkpoints.sources import locate
+    from sidecar.measure.benchmark import CASES, Benchmark
+    from sidecar.reports.terminal import progress
+
+    try:
+        folder = locate(run.checkpoint, options.sources(args)[run.checkpoint], args.offline)
+        arguments = ["--offline", "--checkpoint", f"{run.checkpoint}={folder}"]
+        arguments += [
+            "--backend",
+            run.backend,
+            "--device",
+            run.device,
+            "--precision",
+            args.precision,
+        ]
+        if args.pad_buckets is not None:
+            arguments += ["--pad-buckets", options.buckets_text(args.pad_buckets)]
+        with progress(f"{run.checkpoint}, {run.backend} on {run.device}", CASES) as advance:
+            for case in Benchmark(run, arguments, args.seconds, args.samples).cases():
+                run.cases.append(case)
+                advance(1)
+    except (CheckpointError, UnavailableError, httpx.HTTPError) as error:
+        run.not_measured = str(error)

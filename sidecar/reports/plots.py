@@ -1,0 +1,60 @@
+"""Small SVG plots, coloured by the page's style."""
+
+import math
+from collections.abc import Mapping, Sequence
+from html import escape
+
+COLOURS = ("var(--a)", "var(--b)", "var(--c)")
+
+
+def dot_plot(rows: Mapping[str, Sequence[float | None]], series: Sequence[str], unit: str) -> str:
+    """A line for each row and a dot for each of its values, on a logarithmic axis."""
+    values = [value for row in rows.values() for value in row if value]
+    if not values:
+        return ""
+    low, high = math.floor(math.log10(min(values))), math.floor(math.log10(max(values))) + 1
+    left, width, top, step = 200, 560, 34, 22
+    bottom = top + step * len(rows)
+
+    def x(value: float) -> float:
+        return round(left + width * (math.log10(value) - low) / (high - low), 1)
+
+    parts = [_legend(series, left)]
+    for power in range(low, high + 1):
+        at = x(10.0**power)
+        parts += [
+            _rule(at, top - 8, at, bottom),
+            _text(at, bottom + 16, f"{10.0**power:,g} {unit}"),
+        ]
+    for index, (name, row) in enumerate(rows.items()):
+        y = top + step * index + 4
+        parts += [_text(left - 10, y + 4, name, "end"), _rule(left, y, left + width, y)]
+        dots = zip(series, COLOURS, row, strict=False)
+        parts += reversed(
+            [_dot(x(v), y, c, f"{label}: {v:,g} {unit}") for label, c, v in dots if v]
+        )
+    return _svg(left + width + 50, bottom + 26, parts)
+
+
+def _legend(series: Sequence[str], left: int) -> str:
+    parts = []
+    for name, colour in zip(series, COLOURS, strict=False):
+        parts += [_dot(left + 5, 10, colour, name), _text(left + 15, 14, name, "start")]
+        left += 35 + 7 * len(name)
+    return "".join(parts)
+
+
+def _dot(x: float, y: float, colour: str, tip: str) -> str:
+    return f'<circle cx="{x}" cy="{y}" r="4" fill="{colour}"><title>{escape(tip)}</title></circle>'
+
+
+def _rule(x1: float, y1: float, x2: float, y2: float) -> str:
+    return f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}" stroke="var(--line)"/>'
+
+
+def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(text)}</text>'
+
+
+def _svg(width: int, height: int, parts: Sequence[str]) -> str:
+    return f'<svg role="img" width="{width}" viewBox="0 0 {width} {height}">{"".join(parts)}</svg>'
