@@ -1,5 +1,6 @@
 import pytest
 
+from bench.standin import full_size
 from tests.support import standins
 
 
@@ -11,3 +12,8 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def small(tmp_path_factory):
     return standins.english(tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture(scope="session")
+def full():
+    return full_size()
