@@ -46,9 +46,7 @@ def test_ten_times_the_questions(full):
                 assert len(reply["answers"]) == count
                 seconds.append(took)
                 peaks.append(peak_gb(process))
-    print(
-        f"\n100 against 10 questions: {ratio(many, few):.1f}x, peak {peaks[0]:.2f} to {peaks[-1]:.2f} GB"
-    )
+    print(f"\n100 against 10: {ratio(many, few):.1f}x, peak {peaks[0]:.2f} to {peaks[-1]:.2f} GB")
 
 
 def test_share_of_the_matrix_multiply_limit(full):

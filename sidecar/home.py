@@ -6,6 +6,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from sidecar.errors import SetupError
+
 HOME_VARIABLE = "LAYA_SIDECAR_HOME"
 API_KEY_VARIABLE = "LAYA_SIDECAR_API_KEY"
 
@@ -17,6 +19,20 @@ def home() -> Path:
 
 def absolute(path: str | Path) -> Path:
     return Path(path).expanduser().absolute()
+
+
+def read_key(path: Path) -> str:
+    try:
+        return clean_key(path.expanduser().read_text("utf-8-sig", errors="replace"), str(path))
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read ({error.strerror}).") from error
+
+
+def clean_key(text: str, source: str) -> str:
+    key = text.strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise SetupError(f"{source} must hold the API key alone, as one line of ASCII.")
+    return key
 
 
 def write_private(path: Path, content: bytes) -> None:

@@ -1,6 +1,7 @@
 """Every limit on requests. docs/api.md states them; a test keeps the two equal."""
 
 BODY_BYTES = 2 * 1024 * 1024  # as sent, and again after decompression
+CHAT_BODY_BYTES = 32 * 1024 * 1024  # long contexts and images
 BODY_SECONDS = 30
 NESTING = 64
 QUESTIONS = 2000

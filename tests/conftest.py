@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from checkpoints.checkpoint import Checkpoint
 from tests.support import standins
+from tests.support.routing import make_world
 from tests.support.serving import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -48,3 +49,9 @@ def client(folders, tmp_path_factory):
         patch.setenv("LAYA_SIDECAR_HOME", str(tmp_path_factory.mktemp("home")))
         with serving(folders, pad_buckets=(64, 128, 256, 384, 512, 768, 1024)) as client:
             yield client
+
+
+@pytest.fixture
+def world(folders):
+    with make_world({"multilingual": folders["multilingual"]}) as world:
+        yield world

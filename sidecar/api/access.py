@@ -1,5 +1,6 @@
 """Who may call: local programs, and holders of the key. Never a web page."""
 
+import base64
 import hmac
 from dataclasses import dataclass
 
@@ -18,9 +19,7 @@ class Access:
     def authorized(self, headers: Headers) -> bool:
         if self.api_key is None:
             return True
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        sent = key.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        return hmac.compare_digest(sent, self.api_key.encode())
+        return hmac.compare_digest(_key_sent(headers), self.api_key.encode())
 
     def objection(self, path: str, headers: Headers) -> tuple[int, str] | None:
         """A status and a reason, if the request may not go on."""
@@ -35,10 +34,22 @@ class Access:
         ):
             return 403, "Requests from web pages of another Origin are refused."
         if path not in PROBES and not self.authorized(headers):
-            if "authorization" not in headers:
+            if not _key_sent(headers):
                 return 401, "This sidecar needs an API key: send Authorization: Bearer KEY."
             return 401, "The API key is wrong."
         return None
+
+
+def _key_sent(headers: Headers) -> bytes:
+    """As a bearer token, as Anthropic's clients send it, or as a browser's password."""
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(value).partition(b":")[2]
+        except ValueError:
+            return b""
+    key = value if scheme.lower() == "bearer" else headers.get("x-api-key", "")
+    return key.strip().encode("latin-1")
 
 
 def _without_port(host: str) -> str:

@@ -1,5 +1,6 @@
 """The table of routes."""
 
+from functools import partial
 from typing import cast
 
 from starlette.applications import Starlette
@@ -9,19 +10,36 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from sidecar.api import decisions
 from sidecar.api.access import Access
-from sidecar.api.decisions import Decisions
+from sidecar.api.chat import ChatRoutes
 from sidecar.api.dialects import DECISION_ROUTES, dialect_of, error_response
 from sidecar.api.gate import Gate
+from sidecar.api.handling import admitted
 from sidecar.api.status import Status
+from sidecar.config import Config
 from sidecar.decisions.laya import LayaDecider
 from sidecar.engine.engine import Engine
+from sidecar.router.router import Router
+from sidecar.router.wiring import Wiring
+from sidecar.store.database import Database
 
 
-def create_app(engine: Engine, access: Access) -> Starlette:
-    decisions, status = Decisions(LayaDecider(engine)), Status(engine)
+def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
+    decider = LayaDecider(engine)
+    chats = ChatRoutes(Router(Wiring(config, decider, Database(), engine.settings.offline)))
+    status = Status(engine, ["private", *(m.id for m in config.models)] if config.models else [])
+    posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
+        "/route": admitted(chats.route),
+        "/v1/chat/completions": admitted(chats.forward),
+        "/v1/messages": admitted(chats.forward),
+        "/v1/messages/count_tokens": admitted(chats.count_tokens),
+        "/feedback": admitted(chats.feedback),
+    }
     routes = [
-        *(Route(path, decisions.answer, methods=["POST"]) for path in DECISION_ROUTES),
+        *(Route(path, handler, methods=["POST"]) for path, handler in posts.items()),
+        Route("/stats", chats.stats),
+        Route("/dashboard", chats.dashboard),
         Route("/v1/models", status.models),
         Route("/healthz", status.health),
         Route("/readyz", status.ready),

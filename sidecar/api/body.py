@@ -24,28 +24,31 @@ else:
 SMALL_BODY_BYTES = 16 * 1024
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Below these, a key is the caller's data rather than a field, and so stays out of errors.
-_NAMED_DEPTH = {"questions": 3}
+_NAMED_DEPTH = {"questions": 3, "messages": 2}
 
 
 class _RepeatedKey(dict[str, Any]):
     key: str
 
 
-async def read_json(request: Request) -> tuple[dict[str, Any], int]:
-    """The body, and its size once decompressed."""
+async def read_json(
+    request: Request, limit: int = limits.BODY_BYTES
+) -> tuple[dict[str, Any], bool]:
+    """The body, and whether it is small enough to handle on the event loop."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise RequestError(("assets",), "Laya reads text only; send JSON, not multipart", "usage")
     encoding = request.headers.get("content-encoding", "").strip().lower()
     if encoding not in ("", "identity", "gzip", "x-gzip", "zstd"):
         raise RequestError((), "Content-Encoding must be zstd, gzip or identity", "usage", 415)
-    raw = await _receive(request)
+    raw = await _receive(request, limit)
     if encoding not in ("", "identity"):
-        raw = await asyncio.to_thread(_decompress, raw, encoding)
-    return await offload(lambda: parse_json(raw), trivial=len(raw) <= SMALL_BODY_BYTES), len(raw)
+        raw = await asyncio.to_thread(_decompress, raw, encoding, limit)
+    small = len(raw) <= SMALL_BODY_BYTES
+    return await offload(lambda: parse_json(raw, limit), trivial=small), small
 
 
-def parse_json(raw: bytes) -> dict[str, Any]:
-    _check_size(len(raw))
+def parse_json(raw: bytes, limit: int = limits.BODY_BYTES) -> dict[str, Any]:
+    _check_size(len(raw), limit)
     try:
         body = json.loads(raw, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
@@ -63,34 +66,34 @@ def parse_json(raw: bytes) -> dict[str, Any]:
     return body
 
 
-async def _receive(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
+async def _receive(request: Request, limit: int) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)), limit)
     raw = bytearray()
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
             async for chunk in request.stream():
                 raw += chunk
-                _check_size(len(raw))
+                _check_size(len(raw), limit)
     except TimeoutError:
         problem = f"the body did not arrive within {limits.BODY_SECONDS} s"
         raise RequestError((), problem, "usage", 408) from None
     return bytes(raw)
 
 
-def _decompress(raw: bytes, encoding: str) -> bytes:
+def _decompress(raw: bytes, encoding: str, limit: int) -> bytes:
     """Stops one byte past the limit, however much more there would be."""
     source = io.BytesIO(raw)
     try:
         with zstd.ZstdFile(source) if encoding == "zstd" else gzip.GzipFile(fileobj=source) as file:
-            return file.read(limits.BODY_BYTES + 1)
+            return file.read(limit + 1)
     except (OSError, EOFError, zlib.error, zstd.ZstdError):
         problem = f"the body is not valid {encoding}, which its Content-Encoding names"
         raise RequestError((), problem, "usage") from None
 
 
-def _check_size(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        problem = f"the body is over {limits.BODY_BYTES:,} bytes, as sent or once decompressed"
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        problem = f"the body is over {limit:,} bytes, as sent or once decompressed"
         raise RequestError((), problem, "usage", 413)
 
 

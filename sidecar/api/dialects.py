@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse
 
 from sidecar.errors import RequestError
 
-Dialect = Literal["typesafe", "openrouter", "openai"]
+Dialect = Literal["typesafe", "openrouter", "openai", "anthropic"]
 
 DECISION_ROUTES: dict[str, Dialect] = {
     "/v1/systemone": "typesafe",
@@ -15,11 +15,15 @@ DECISION_ROUTES: dict[str, Dialect] = {
     "/decisions": "openrouter",
     "/v1/decisions": "openai",  # or OpenRouter's, if the questions turn out to be an object
 }
+OPENAI_STYLE = ("/v1/chat/", "/route", "/feedback")
+_ANTHROPIC_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error"}
 _TYPESAFE_TYPES = {401: "authentication_error", 403: "authentication_error", 503: "unavailable"}
 
 
 def dialect_of(path: str) -> Dialect:
-    return DECISION_ROUTES.get(path, "typesafe")
+    if path.startswith("/v1/messages"):
+        return "anthropic"
+    return DECISION_ROUTES.get(path, "openai" if path.startswith(OPENAI_STYLE) else "typesafe")
 
 
 def error_response(
@@ -35,6 +39,11 @@ def error_response(
     elif dialect == "openai":
         kind = "invalid_request_error" if status < 500 else "server_error"
         body = {"error": {"message": message, "type": kind, "param": param, "code": None}}
+    elif dialect == "anthropic":
+        kind = _ANTHROPIC_TYPES.get(
+            status, "invalid_request_error" if status < 500 else "api_error"
+        )
+        body = {"type": "error", "error": {"type": kind, "message": message}}
     elif status in (404, 405):
         body = {"detail": message}
     else:

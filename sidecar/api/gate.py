@@ -45,7 +45,8 @@ class Gate:
 
         app = self._app
         if objection := self._access.objection(path, headers):
-            challenge = {"WWW-Authenticate": "Bearer"} if objection[0] == 401 else None
+            scheme = 'Basic realm="laya-sidecar"' if path == "/dashboard" else "Bearer"
+            challenge = {"WWW-Authenticate": scheme} if objection[0] == 401 else None
             app = error_response(dialect_of(path), *objection, challenge)
         try:
             await app(scope, receive, stamp)

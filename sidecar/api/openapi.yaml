@@ -66,6 +66,50 @@ paths:
     get:
       summary: This document
       responses: {"200": *object, 4XX: *refused}
+  /route:
+    post:
+      summary: Where a chat request would go, and why; no chat model is called
+      requestBody: &chat
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Chat"}}}
+      responses: {"200": *object, 4XX: *refused, "503": *refused}
+  /v1/chat/completions:
+    post:
+      summary: OpenAI's chat protocol, routed
+      requestBody: *chat
+      responses: &relayed
+        "200":
+          description: The chosen model's reply, unchanged, with X-Router-* headers
+          content: {application/json: {}, text/event-stream: {}}
+        4XX: *refused
+        5XX: *refused
+  /v1/messages:
+    post: {summary: "Anthropic's protocol, routed", requestBody: *chat, responses: *relayed}
+  /v1/messages/count_tokens:
+    post:
+      summary: An estimate, made locally
+      requestBody: *chat
+      responses: {"200": *object, 4XX: *refused}
+  /feedback:
+    post:
+      summary: Rate an answer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id, rating]
+              properties: {id: {type: string}, rating: {enum: [good, bad]}, labels: {type: object}}
+      responses: {"200": *object, 4XX: *refused}
+  /stats:
+    get:
+      summary: What was routed, spent, saved and kept local
+      responses: {"200": *object, 4XX: *refused}
+  /dashboard:
+    get:
+      summary: The same as a page
+      responses: {"200": {description: OK, content: {text/html: {}}}, 4XX: *refused}
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: Only if the sidecar was given a key}
@@ -74,6 +118,22 @@ components:
       description: In the route's own shape, with `detail` or `error`
       content: {application/json: {schema: {type: object}}}
   schemas:
+    Chat:
+      type: object
+      required: [messages]
+      properties:
+        model: {type: string, examples: [auto, private]}
+        stream: {type: boolean}
+        tools: {type: array}
+        messages:
+          type: array
+          minItems: 1
+          items:
+            type: object
+            required: [role]
+            properties:
+              role: {enum: [user, assistant, system, tool]}
+              content: {type: [string, array, "null"]}
     Content: {type: [string, object, array]}
     Model: {type: [string, "null"], examples: [auto, laya, laya-multilingual, jev-latest]}
     DecisionRequest:

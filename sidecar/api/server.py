@@ -10,6 +10,7 @@ import uvicorn
 from sidecar.address import base_url
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
+from sidecar.config import Config
 from sidecar.decisions.language import load_identifier
 from sidecar.engine.engine import Engine
 
@@ -18,9 +19,9 @@ log = logging.getLogger(__name__)
 KEEP_ALIVE_S = 75  # longer than clients keep a connection, so that they never reuse a closing one
 
 
-def build_server(engine: Engine, access: Access) -> uvicorn.Server:
-    config = uvicorn.Config(
-        create_app(engine, access),
+def build_server(engine: Engine, access: Access, config: Config) -> uvicorn.Server:
+    options = uvicorn.Config(
+        create_app(engine, access, config),
         log_config=None,
         access_log=False,  # a path or a query can hold text
         server_header=False,
@@ -29,14 +30,14 @@ def build_server(engine: Engine, access: Access) -> uvicorn.Server:
         ws="none",
         timeout_keep_alive=KEEP_ALIVE_S,
     )
-    server = uvicorn.Server(config)
+    server = uvicorn.Server(options)
     engine.stopped.add_done_callback(lambda _: setattr(server, "should_exit", True))
     return server
 
 
-def serve(engine: Engine, access: Access, listener: socket.socket) -> None:
+def serve(engine: Engine, access: Access, config: Config, listener: socket.socket) -> None:
     """Returns on SIGTERM or SIGINT, once open requests are answered. Raises if the engine dies."""
-    server = build_server(engine, access)
+    server = build_server(engine, access, config)
     url = base_url(*listener.getsockname()[:2])
     # uvicorn raises the signal again after draining, which would make a clean stop look a crash.
     for stop in (signal.SIGTERM, signal.SIGINT):

@@ -25,8 +25,8 @@ AUTOMATIC = {
 
 
 class Status:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, chat_models: list[str]) -> None:
+        self._engine, self._chat_models = engine, chat_models
         self._version = version("laya-sidecar")
         self._started = datetime.now(UTC)
 
@@ -69,7 +69,7 @@ class Status:
                 "object": "list",
                 "data": [
                     {"id": name, "object": "model", "created": created, "owned_by": "laya-sidecar"}
-                    for name in names
+                    for name in (*names, *self._chat_models)
                 ],
             }
         )

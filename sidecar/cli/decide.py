@@ -25,11 +25,11 @@ def run(args: argparse.Namespace) -> None:
     import asyncio
 
     from sidecar.api.body import parse_json
-    from sidecar.api.openai import OpenAICall
-    from sidecar.api.typesafe import TypeSafeCall
     from sidecar.decisions.laya import LayaDecider
     from sidecar.decisions.routing import route
     from sidecar.engine.engine import Engine
+    from sidecar.wire.openai import OpenAICall
+    from sidecar.wire.typesafe import TypeSafeCall
 
     logs.configure(level=logging.WARNING)
     body = parse_json(_read(args.file))

@@ -38,7 +38,14 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="open no connection beyond loopback")
 
 
+def add_config_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="default: config.yaml in the data folder"
+    )
+
+
 def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
     add_source_options(parser)
     add = parser.add_argument
     add(

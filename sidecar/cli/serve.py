@@ -9,7 +9,7 @@ from sidecar import logs
 from sidecar.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
 from sidecar.cli import options
 from sidecar.errors import SetupError
-from sidecar.home import API_KEY_VARIABLE
+from sidecar.home import API_KEY_VARIABLE, clean_key, read_key
 from sidecar.settings import Settings
 
 
@@ -57,29 +57,22 @@ def serve_settings(args: argparse.Namespace) -> Settings:
 
 
 def api_key(args: argparse.Namespace) -> str | None:
-    key = os.environ.get(API_KEY_VARIABLE) or None
     if args.api_key_file:
-        try:
-            key = args.api_key_file.expanduser().read_text("utf-8-sig", errors="replace")
-        except OSError as error:
-            raise SetupError(f"{args.api_key_file} cannot be read ({error.strerror}).") from error
-    if key is None:
-        if not is_loopback(args.host):
-            raise SetupError(
-                f"--host {args.host} lets other machines in, so it needs an API key. "
-                f"Pass --api-key-file FILE or set {API_KEY_VARIABLE}."
-            )
-        return None
-    key = key.strip()
-    if not (key and key.isascii() and key.isprintable()):
-        source = args.api_key_file or API_KEY_VARIABLE
-        raise SetupError(f"{source} must hold the API key alone, as one line of ASCII.")
-    return key
+        return read_key(args.api_key_file)
+    if key := os.environ.get(API_KEY_VARIABLE):
+        return clean_key(key, API_KEY_VARIABLE)
+    if not is_loopback(args.host):
+        raise SetupError(
+            f"--host {args.host} lets other machines in, so it needs an API key. "
+            f"Pass --api-key-file FILE or set {API_KEY_VARIABLE}."
+        )
+    return None
 
 
 def run(args: argparse.Namespace) -> None:
     from sidecar.api.access import Access
     from sidecar.api.server import serve
+    from sidecar.config_file import load_config
     from sidecar.engine.engine import Engine
 
     if args.log_file:
@@ -88,7 +81,9 @@ def run(args: argparse.Namespace) -> None:
         except OSError as error:
             raise SetupError(f"{args.log_file} cannot be written ({error.strerror}).") from error
     access = Access(api_key(args), loopback_only=is_loopback(args.host))
-    serve(Engine(serve_settings(args)), access, listen(args.host, args.port))
+    serve(
+        Engine(serve_settings(args)), access, load_config(args.config), listen(args.host, args.port)
+    )
 
 
 def _port(text: str) -> int:

@@ -50,6 +50,7 @@ def register(commands: options.Commands) -> None:
 def install(args: argparse.Namespace) -> None:
     if args.port == 0:
         raise SetupError("A service needs a fixed --port.")
+    _check_config(args.config)
     key = serve.api_key(args)
     key_from_environment = key and not args.api_key_file
     if key_from_environment:
@@ -120,6 +121,14 @@ def installed_agent() -> "Agent | None":
     serve.add_serve_options(parser)
     args, _ = parser.parse_known_args(arguments)
     return Agent(args.host, args.port, folder, args.log_file or plist.service_log(folder))
+
+
+def _check_config(path: Path | None) -> None:
+    from sidecar.config_file import keyed_sections, load_config
+
+    sections = keyed_sections(load_config(path))
+    for name in {section.api_key_env for section in sections if not section.api_key_file} - {None}:
+        log.warning("A service cannot see %s. Name a file with api_key_file in the config.", name)
 
 
 def _offer_tuning(args: argparse.Namespace) -> None:

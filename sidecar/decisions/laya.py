@@ -36,14 +36,21 @@ class LayaDecider:
         self._workers = ThreadPoolExecutor(WORKERS, "tokenize")
 
     async def decide(self, request: DecisionRequest) -> Decision:
-        if not self._engine.ready:
-            named_checkpoint(request.model)
-            raise UnavailableError("The checkpoints are not loaded yet.", retry_after=2)
-        prepared = await asyncio.wrap_future(self._workers.submit(self._prepare, request))
+        prepared = await self._prepared(request)
         future = self._engine.submit(prepared.routing.checkpoint, prepared.rows)
         scored = future.result() if future.done() else await asyncio.wrap_future(future)
         few = len(prepared.rows) <= FEW_QUESTIONS
         return await offload(lambda: self._decode(request, prepared, scored), trivial=few)
+
+    async def share_read(self, request: DecisionRequest) -> float:
+        prepared = await self._prepared(request)
+        return 1 - max(cuts.state for cuts in prepared.cuts) / max(1, prepared.state_tokens)
+
+    async def _prepared(self, request: DecisionRequest) -> _Prepared:
+        if not self._engine.ready:
+            named_checkpoint(request.model)
+            raise UnavailableError("The checkpoints are not loaded yet.", retry_after=2)
+        return await asyncio.wrap_future(self._workers.submit(self._prepare, request))
 
     def _prepare(self, request: DecisionRequest) -> _Prepared:
         started = time.perf_counter()

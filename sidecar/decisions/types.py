@@ -64,3 +64,6 @@ class Decision:
 class Decider(Protocol):
     async def decide(self, request: DecisionRequest) -> Decision:
         """Raises RequestError or UnavailableError. Cancelling it drops the work."""
+
+    async def share_read(self, request: DecisionRequest) -> float:
+        """How much of the state every question would see, from 0 to 1. Only tokenizes."""

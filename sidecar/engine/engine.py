@@ -10,6 +10,7 @@ import numpy as np
 
 from checkpoints.errors import CheckpointError
 from padding.packing import Row
+from sidecar.engine import allocator
 from sidecar.engine.hardware import Hardware, is_out_of_memory
 from sidecar.engine.metrics import Metrics
 from sidecar.engine.models import Models
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 DEVICE_ERRORS_IN_A_ROW = 3
 IDLE_CHECK_S = 1.0
+TRIM_EVERY_S = 10
 
 
 class Engine:
@@ -57,10 +59,14 @@ class Engine:
         try:
             self.models.open_all()
             self.started.set_result(None)
+            trimmed = time.monotonic()
             while not self._closing:
                 if work := self._scheduler.take(IDLE_CHECK_S):
                     self._run(work)
                 self.models.unload_idle()
+                if work and time.monotonic() > trimmed + TRIM_EVERY_S:
+                    allocator.trim()  # or the heap would stay as large as its worst moment
+                    trimmed = time.monotonic()
         except BaseException as error:
             if not isinstance(error, SetupError):
                 log.critical("The model thread died: %s", describe(error))

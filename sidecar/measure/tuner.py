@@ -14,13 +14,13 @@ from itertools import count
 from checkpoints.checkpoint import Checkpoint
 from padding.ladder import fine_buckets
 from padding.packing import Row
-from sidecar.api.typesafe import TypeSafeCall
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import REFERENCE, Plan, default_plan, with_options
 from sidecar.engine.runner import Runner
 from sidecar.measure import workloads
 from sidecar.settings import Settings
+from sidecar.wire.typesafe import TypeSafeCall
 
 MARGIN = 1.05  # a rival must win by more than noise
 HOPELESS = 1.5

@@ -36,6 +36,17 @@ def dot_plot(rows: Mapping[str, Sequence[float | None]], series: Sequence[str], 
     return _svg(left + width + 50, bottom + 26, parts)
 
 
+def bar_plot(counts: Mapping[str, float]) -> str:
+    left, width, step, parts = 260, 420, 22, []
+    for index, (name, count) in enumerate(counts.items()):
+        y, length = index * step, round(width * count / (max(counts.values()) or 1), 1)
+        label = name if len(name) <= 38 else f"{name[:37]}…"
+        bar = f'<rect x="{left}" y="{y + 3}" width="{length}" height="15" fill="{COLOURS[0]}"/>'
+        parts += [_text(left - 8, y + 15, label, "end"), bar]
+        parts.append(_text(left + length + 6, y + 15, f"{count:,g}", "start"))
+    return _svg(left + width + 70, step * len(counts) + 2, parts)
+
+
 def _legend(series: Sequence[str], left: int) -> str:
     parts = []
     for name, colour in zip(series, COLOURS, strict=False):

@@ -3,11 +3,13 @@
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.errors import CheckpointError
 from checkpoints.sources import describe_verification, locate
 from sidecar.address import base_url, listen
+from sidecar.config_file import load_config
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import REFERENCE, Plan
@@ -52,6 +54,16 @@ def check_port(host: str, port: int) -> Finding:
             return Finding("port", True, f"{port} is held by a running sidecar")
         return Finding("port", False, str(error))
     return Finding("port", True, f"{port} is free")
+
+
+def check_config(path: Path | None) -> Finding:
+    try:
+        models = load_config(path).models
+    except SetupError as error:
+        return Finding("config", False, str(error))
+    return Finding(
+        "config", True, f"{len(models)} chat models, {sum(m.local for m in models)} local"
+    )
 
 
 def check_home() -> Finding:

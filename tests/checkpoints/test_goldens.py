@@ -13,7 +13,7 @@ from checkpoints.manifest import PUBLISHED, REPO, REVISION
 from checkpoints.rows import RowBuilder
 from checkpoints.sources import locate, sha256
 from checkpoints.weights import tensor_shapes
-from sidecar.api.typesafe import TypeSafeCall
+from sidecar.wire.typesafe import TypeSafeCall
 from tests.support.samples import probabilities, rows_of
 from tests.support.serving import serving
 from tests.support.shared import shared_json, shared_path

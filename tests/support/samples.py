@@ -3,7 +3,7 @@
 import numpy as np
 
 from padding.packing import Row
-from sidecar.api.typesafe import TypeSafeCall
+from sidecar.wire.typesafe import TypeSafeCall
 
 WORDS = ["the", "boiler", "failed", "again", "and", "tenant", "wants", "42", "euros", "back", "é"]
 QUESTIONS = {

@@ -13,6 +13,7 @@ import httpx
 from sidecar.address import base_url, listen
 from sidecar.api.access import Access
 from sidecar.api.server import build_server
+from sidecar.config import Config
 from sidecar.engine.engine import Engine
 from sidecar.settings import Settings
 
@@ -45,11 +46,11 @@ def running_engine(folders, hardware=None, wait=True, **options):
 
 
 @contextmanager
-def serving(folders, hardware=None, access=None, **options):
+def serving(folders, hardware=None, access=None, config=None, **options):
     """Yields an HTTP client for a server in this process."""
     with running_engine(folders, hardware, **options) as engine, listen("127.0.0.1", 0) as listener:
         url = base_url(*listener.getsockname())
-        server = build_server(engine, access or Access())
+        server = build_server(engine, access or Access(), Config.model_validate(config or {}))
         thread = threading.Thread(target=server.run, args=([listener.dup()],), daemon=True)
         thread.start()
         try:

@@ -26,3 +26,17 @@ def gateway_calls():
         {"state": {"request": case["prompt"]}, "questions": questions}
         for case in shared_json("gateway-bench/cases.json")
     ]
+
+
+def recorded_config():
+    """system-one-router's shipped settings and models, as our config."""
+    recorded = shared_json("gateway-bench/recorded-routes.json")
+    routing = dict(recorded["config"])
+    decision = {key: routing.pop(key) for key in ("confidence_threshold", "risk_offset")}
+    unused = {"base_url": "http://127.0.0.1:9/v1"}
+    return {
+        "upstream": unused,
+        "decision": decision,
+        "routing": routing,
+        "models": recorded["models"],
+    }

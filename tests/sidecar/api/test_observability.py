@@ -6,6 +6,7 @@ import sys
 from sidecar import logs
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
+from sidecar.config import Config
 from sidecar.engine.engine import Engine
 from sidecar.settings import Settings
 from tests.support.samples import call
@@ -43,7 +44,7 @@ def test_logs_rotate_and_leave_out_what_an_exception_says(tmp_path, monkeypatch)
 
 
 def test_openapi_lists_every_route(client):
-    routes = {route.path for route in create_app(Engine(Settings()), Access()).routes}
+    routes = {route.path for route in create_app(Engine(Settings()), Access(), Config()).routes}
     assert client.get("/openapi.json").json()["paths"].keys() == routes
 
 

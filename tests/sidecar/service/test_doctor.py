@@ -8,7 +8,7 @@ def test_a_healthy_machine(launchd, folders):
     source = f"english={folders['english']}"
     result = cli("doctor", "--port", free_port(), "--checkpoint", source, "--precision", "fp16")
     subjects = [line.partition(":")[0].split(maxsplit=1) for line in result.stdout.splitlines()]
-    names = ["service", "port", "data", "device", "english", "english precision"]
+    names = ["service", "port", "data", "config", "device", "english", "english precision"]
     assert (result.returncode, subjects) == (0, [["ok", name] for name in names])
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from checkpoints import questions
 from checkpoints.decoding import confidence, expected_level, most_likely
 from checkpoints.questions import as_text
-from sidecar.api import fields
-from sidecar.api.fields import rounded
 from sidecar.decisions.types import Answer, Asked, Decision, DecisionRequest
 from sidecar.errors import Location, RequestError
+from sidecar.wire import fields
+from sidecar.wire.fields import rounded
 
 OPTIONS_FIELD = {"predicate": (), "choice": ("choices",), "score": ("levels",)}
 TEXT_FIELD = {"input_text": "text", "output_text": "text", "refusal": "refusal"}

@@ -1,0 +1,174 @@
+"""The router's routes."""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from sidecar import limits
+from sidecar.api.body import read_json
+from sidecar.api.dialects import error_response
+from sidecar.api.handling import while_connected
+from sidecar.errors import RequestError
+from sidecar.offload import offload
+from sidecar.router import stats
+from sidecar.router.chat import Chat, read_chat
+from sidecar.router.exchange import Exchange
+from sidecar.router.planner import NO_MODELS, Route
+from sidecar.router.router import Router, RoutingError
+
+PRIVATE_HEADER = "X-Router-Private"
+RELAYED_HEADERS = ("content-type", "retry-after", "retry-after-ms")
+NO_NETWORK = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+
+
+class ChatRoutes:
+    def __init__(self, router: Router) -> None:
+        self._router, self._wiring = router, router.wiring
+
+    async def forward(self, request: Request) -> Response:
+        chat = await _read(request)
+        if not self._wiring.config.models and not self._wiring.config.upstream.base_url:
+            return error_response(
+                request.state.dialect, 503, NO_MODELS, {"x-should-retry": "false"}
+            )
+        try:
+            exchange = await while_connected(request.receive, self._router.forward(chat))
+        except RoutingError as error:
+            return error_response(
+                request.state.dialect, error.status, str(error), _headers(error.route)
+            )
+        headers = _headers(exchange.route, exchange)
+        headers |= {
+            name: exchange.headers[name] for name in RELAYED_HEADERS if name in exchange.headers
+        }
+        if exchange.streaming:
+            return _Relay(exchange, headers)
+        return Response(exchange.content, exchange.status, headers)
+
+    async def route(self, request: Request) -> Response:
+        route = await while_connected(request.receive, self._router.dry_run(await _read(request)))
+        reply = route.summary() | {
+            "answers": route.reply.get("answers"),
+            "state": None if route.verdict.private else route.state,
+            "candidates": [asdict(candidate) for candidate in route.candidates],
+            "error": route.refusal[1] if route.refusal else route.error,
+        }
+        return JSONResponse(reply, headers=_headers(route))
+
+    async def count_tokens(self, request: Request) -> Response:
+        return JSONResponse({"input_tokens": (await _read(request)).input_tokens})
+
+    async def feedback(self, request: Request) -> Response:
+        body, _ = await read_json(request)
+        request_id, rating, ledger = body.get("id"), body.get("rating"), self._wiring.ledger
+        if rating not in ("good", "bad"):
+            raise RequestError(("rating",), "must be good or bad")
+        labels = self._labels(body.get("labels") or {})
+        if not isinstance(request_id, str) or not ledger.has_chat(request_id):
+            raise RequestError(
+                ("id",), "must be the X-Router-Request-Id of a logged chat", status=404
+            )
+        await asyncio.to_thread(
+            ledger.record, "feedback", {"id": request_id, "rating": rating, "labels": labels}
+        )
+        return JSONResponse({"ok": True})
+
+    def stats(self, request: Request) -> Response:
+        return JSONResponse(stats.summarize(self._wiring.ledger.events()))
+
+    def dashboard(self, request: Request) -> Response:
+        page = stats.dashboard(stats.summarize(self._wiring.ledger.events()))
+        return HTMLResponse(
+            page, headers={"Content-Security-Policy": NO_NETWORK, "Cache-Control": "no-store"}
+        )
+
+    def _labels(self, labels: Any) -> Any:
+        """Corrections of the decision, for `learn`."""
+        allowed: dict[str, list[object]] = {
+            "primary_topic": list(self._wiring.config.topics),
+            "complexity": [0, 1, 2, 3],
+            "risk": [0, 1, 2],
+        }
+        if not isinstance(labels, dict) or not all(
+            value in allowed.get(name, ()) and type(value) in (str, int)
+            for name, value in labels.items()
+        ):
+            raise RequestError(("labels",), f"may hold only {json.dumps(allowed)}")
+        return labels
+
+
+class _Relay(Response):
+    """Passes each chunk on as it comes, and hangs up on the model when the client does."""
+
+    def __init__(self, exchange: Exchange, headers: dict[str, str]) -> None:
+        self._exchange, self.status_code = exchange, exchange.status
+        self.init_headers(headers | {"cache-control": "no-cache", "x-accel-buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def relay() -> None:
+            await send(
+                {
+                    "type": "http.response.start",
+                    "status": self.status_code,
+                    "headers": self.raw_headers,
+                }
+            )
+            async for chunk in self._exchange.chunks():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+        # If the model breaks off, the reply is left unended, so that the client sees it break too.
+        with suppress(ClientDisconnect, httpx.HTTPError):
+            try:
+                await while_connected(receive, relay())
+            finally:
+                await self._exchange.finish()
+            await send({"type": "http.response.body"})
+
+
+async def _read(request: Request) -> Chat:
+    body, small = await read_json(request, limits.CHAT_BODY_BYTES)
+    anthropic = request.state.dialect == "anthropic"
+    # Any value but a clear no forces it, so that a typo cannot send text away.
+    values = request.headers.getlist(PRIVATE_HEADER)
+    forced = any(value.strip().lower() not in ("0", "false", "no") for value in values)
+    passed_on = {}
+    if anthropic:
+        sent = {
+            name: request.headers.get(name, "") for name in ("anthropic-version", "anthropic-beta")
+        }
+        passed_on = {"anthropic-version": "2023-06-01"} | {
+            n: v for n, v in sent.items() if v and v.isascii()
+        }
+    request_id = request.state.request_id
+    return await offload(
+        lambda: read_chat(request_id, body, anthropic, small, forced, passed_on), trivial=small
+    )
+
+
+def _headers(route: Route, exchange: Exchange | None = None) -> dict[str, str]:
+    values: dict[str, object] = {
+        "Request-Id": route.chat.id,
+        "Model": route.attempts[0].id if route.attempts else None,
+        "Reason": route.reason,
+        "Private": str(route.verdict.private).lower(),
+    }
+    if signals := route.signals:
+        values |= {"Topic": signals.primary, "Complexity": signals.complexity, "Risk": signals.risk}
+    if exchange:
+        values |= {
+            "Model": exchange.model.id,
+            "Failed": ", ".join(exchange.failed) or None,
+            "Checked": exchange.checked,
+            "Escalated": exchange.escalated_from,
+        }
+    return {"Server-Timing": f"decision;dur={route.decision_ms:.2f}"} | {
+        f"X-Router-{n}": quote(str(v), " /:;,'()@+") for n, v in values.items() if v is not None
+    }

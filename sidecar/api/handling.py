@@ -1,0 +1,55 @@
+"""What every route that takes a body shares: admission, errors, and noticing a lost client."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive
+
+from sidecar import limits
+from sidecar.api.dialects import dialect_of, error_response, refusal
+from sidecar.errors import RequestError, UnavailableError
+
+T = TypeVar("T")
+Handler = Callable[[Request], Awaitable[Response]]
+CLIENT_CLOSED = 499  # nginx's code; only the metrics see it
+
+
+def admitted(handler: Handler) -> Handler:
+    """Each handler has its own count, so that slow chats cannot shut decisions out."""
+    open_requests = 0
+
+    async def handle(request: Request) -> Response:
+        nonlocal open_requests
+        request.state.dialect = dialect_of(request.scope["path"])
+        open_requests += 1
+        try:
+            if open_requests > limits.OPEN_REQUESTS:
+                raise UnavailableError("Too many requests are open. Try again shortly.", 1)
+            return await handler(request)
+        except RequestError as error:
+            return refusal(request.state.dialect, error)
+        except UnavailableError as error:
+            retry = {"Retry-After": str(error.retry_after)} if error.retry_after else None
+            return error_response(request.state.dialect, 503, str(error), retry)
+        except ClientDisconnect:
+            return Response(status_code=CLIENT_CLOSED)
+        finally:
+            open_requests -= 1
+
+    return handle
+
+
+async def while_connected(receive: Receive, work: Coroutine[Any, Any, T]) -> T:
+    # The body has been read, so the only message still to come is the disconnect.
+    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait((task, gone), return_when=asyncio.FIRST_COMPLETED)
+        if not task.done():
+            raise ClientDisconnect
+        return task.result()
+    finally:
+        task.cancel()
+        gone.cancel()

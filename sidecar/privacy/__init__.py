@@ -1,0 +1,1 @@
+"""Finding private text, and keeping it on this machine."""

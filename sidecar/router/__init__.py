@@ -1,0 +1,1 @@
+"""Sends each chat request to the cheapest model that is good enough."""

@@ -1,0 +1,1 @@
+"""The SQLite database: log, spend, pins and private marks."""

@@ -1,0 +1,1 @@
+"""The vendors' shapes of a decision request and its reply."""

@@ -1,0 +1,82 @@
+import json
+import random
+import sysconfig
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from sidecar.privacy.reading import flatten
+from sidecar.privacy.rules import Rules
+from tests.support import secrets
+
+RULES = Rules()
+PIECE = 4000  # characters: a long prompt
+
+
+def test_recall_on_generated_secrets():
+    rng = random.Random(5)
+    texts = [secrets.secret_in_setting(rng, kind) for kind in secrets.KINDS for _ in range(20)]
+    missed = [text for text in texts if not RULES.find(text)]
+    print(f"recall {1 - len(missed) / len(texts):.1%} of {len(texts)}", missed)
+    assert len(missed) <= 0.05 * len(texts)
+
+
+def test_false_alarms_on_installed_packages():
+    root, rng = Path(sysconfig.get_path("purelib")), random.Random(5)
+    pieces = []
+    for package in sorted(path for path in root.iterdir() if path.is_dir()):
+        if package.name.startswith("laya_sidecar"):
+            continue
+        files = sorted(
+            f
+            for f in package.rglob("*")
+            if f.suffix in (".py", ".md", ".rst") or f.name == "METADATA"
+        )
+        for file in rng.sample(files, min(len(files), 40)):
+            text = file.read_text(errors="replace")
+            start = rng.randrange(max(1, len(text) - PIECE))
+            pieces += [text[start : start + PIECE]] * (len(text) > 500)
+    alarms = Counter(filter(None, map(RULES.find, pieces)))
+    print(f"false alarms {alarms.total() / len(pieces):.2%} of {len(pieces)}", alarms)
+    assert len(pieces) > 1000
+    assert alarms.total() <= 0.02 * len(pieces)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "How should I store a password?",
+        "def login(user: str, password: str): return check(password=password)",
+        "password = os.environ['DB_PASSWORD']",
+        "DB_PASSWORD=${DB_PASSWORD}",
+        'api_key = "your-api-key-1234"',
+        "postgres://user:password@localhost/db",
+        "order 4111 1111 1111 1112, reference DE00 3704 0044 0532 0130 00",
+        "pi is 3.4111111111111111",
+        "write to help@example.org",
+        "the task-management-dashboard-component is slow",
+    ],
+)
+def test_talk_of_secrets_is_not_a_secret(text):
+    assert RULES.find(text) is None
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"deep": [[{"password": "correct horse"}]]},
+        {"number": 4111111111111111},
+        {"AKIA" + "A1" * 8: None},
+        {"arguments": json.dumps({"note": json.dumps({"k": "x\nghp_" + "a1" * 18})})},
+        {"arguments": '{"k": "\\u0041KIA' + "A1" * 8 + '"}'},
+        {"content": "x " * 600_000 + "password: hunter22"},
+    ],
+    ids=range(6),
+)
+def test_every_string_is_read_at_any_depth_and_length(value):
+    assert RULES.find(flatten(value))
+
+
+def test_the_users_own_patterns():
+    assert Rules([r"(?i)project[ -]nightjar"]).find("On Project Nightjar") == "one of your patterns"
