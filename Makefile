@@ -2,6 +2,7 @@
 # make test    run the tests
 # make lint    ruff and mypy
 # make lock    resolve requirements.lock again
+# make pack    rebuild the built-in routing pack from training/routing.jsonl
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
@@ -9,7 +10,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$name && break; done)
 
-.PHONY: run test lint lock install dev
+.PHONY: run test lint lock pack install dev
 
 run: install
 	$(BIN)/laya-sidecar serve $(ARGS)
@@ -25,6 +26,10 @@ lint: dev
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
 		--no-annotate pyproject.toml --output-file requirements.lock
+
+pack: install
+	$(BIN)/laya-sidecar learn training/routing.jsonl --out sidecar/packs/builtin/routing --force \
+		--device cpu --precision fp32
 
 install: .venv/installed
 dev: .venv/installed-dev

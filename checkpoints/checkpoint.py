@@ -1,15 +1,14 @@
 """A checkpoint that has been found and checked. Its weights stay on disk until a network loads."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from checkpoints.config import Config, read_config
+from checkpoints.config import Config, EncoderConfig, read_config
 from checkpoints.manifest import WEIGHTS
 from checkpoints.rows import RowBuilder
-from checkpoints.weights import check_weights, tensor_shapes
+from checkpoints.weights import Shapes, check_weights, tensor_shapes
 from padding.packing import Batch, Logits
 
 
@@ -37,8 +36,16 @@ class Checkpoint:
         return self.folder / WEIGHTS
 
     @property
-    def parameters(self) -> int:
-        return sum(math.prod(shape) for shape in tensor_shapes(self.config).values())
+    def shapes(self) -> Shapes:
+        return tensor_shapes(self.config)
+
+    @property
+    def encoder(self) -> EncoderConfig:
+        return self.config.encoder
+
+    @property
+    def max_len(self) -> int:
+        return self.config.max_len
 
     def fingerprint(self) -> str:
         """Tells checkpoints apart without reading all the weights: the config and their end."""

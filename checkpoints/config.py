@@ -24,6 +24,7 @@ class EncoderConfig:
     layer_types: tuple[str, ...]
     rope_theta: Mapping[str, float]  # by layer type
     window: int  # a local layer sees this many tokens to each side
+    activation: str
     norm_eps: float
     attention_bias: bool
     mlp_bias: bool
@@ -79,10 +80,11 @@ def read_config(folder: Path) -> Config:
         )
 
 
-def read_encoder_config(path: Path) -> EncoderConfig:
+def read_encoder_config(path: Path, activations: tuple[str, ...] = ("gelu",)) -> EncoderConfig:
     with json_file(path) as raw:
         _require(path, "model_type", raw["model_type"], "modernbert")
-        _require(path, "hidden_activation", raw.get("hidden_activation", "gelu"), "gelu")
+        if (activation := raw.get("hidden_activation", "gelu")) not in activations:
+            _require(path, "hidden_activation", activation, activations[0])
         raw = {"local_attention": 128, "global_attn_every_n_layers": 3} | raw
         width, heads = _size(raw, "hidden_size"), _size(raw, "num_attention_heads")
         if width % (2 * heads):
@@ -95,6 +97,7 @@ def read_encoder_config(path: Path) -> EncoderConfig:
             layer_types=_layer_types(raw),
             rope_theta={kind: _rope_theta(path, raw, kind) for kind in (GLOBAL, LOCAL)},
             window=_size(raw, "local_attention") // 2,
+            activation=activation,
             norm_eps=float(raw.get("norm_eps", 1e-5)),
             attention_bias=bool(raw.get("attention_bias")),
             mlp_bias=bool(raw.get("mlp_bias")),

@@ -8,6 +8,8 @@ from typing import Any
 from checkpoints.questions import KINDS, Kind
 from padding.packing import Logits
 
+COOLEST, WARMEST = 0.5, 5.0
+
 
 @dataclass(frozen=True)
 class Temperatures:
@@ -24,10 +26,12 @@ class Temperatures:
             {bucket: _clamp(value) for bucket, value in (by_options or {}).items()},
         )
 
+    def of(self, name: str) -> float:
+        """The temperature of a `bucket`."""
+        return self.by_options.get(name, self.by_kind[name.partition(":")[0]])
+
     def probabilities(self, kind: Kind, logits: Logits) -> list[float]:
-        count = len(logits)
-        size = "2" if count <= 2 else "3-5" if count <= 5 else "6-10" if count <= 10 else "11+"
-        temperature = self.by_options.get(f"{kind}:{size}", self.by_kind[kind])
+        temperature = self.of(bucket(kind, len(logits)))
         values = logits.tolist()
         top = max(values)
         weights = [math.exp((value - top) / temperature) for value in values]
@@ -35,13 +39,22 @@ class Temperatures:
         return [weight / total for weight in weights]
 
 
+def bucket(kind: Kind, count: int) -> str:
+    size = "2" if count <= 2 else "3-5" if count <= 5 else "6-10" if count <= 10 else "11+"
+    return f"{kind}:{size}"
+
+
 def _clamp(value: Any) -> float:
-    """Laya's rule: within 0.5 to 5, and 1 for whatever is not a finite number."""
+    """Laya's rule: within the range, and 1 for whatever is not a finite number."""
     try:
         number = float(value)
     except (TypeError, ValueError):
         return 1.0
-    return min(5.0, max(0.5, number)) if math.isfinite(number) and type(value) is not bool else 1.0
+    return (
+        min(WARMEST, max(COOLEST, number))
+        if math.isfinite(number) and type(value) is not bool
+        else 1.0
+    )
 
 
 def most_likely(probabilities: Sequence[float]) -> int:

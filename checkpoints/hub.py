@@ -1,4 +1,4 @@
-"""The five files of a checkpoint, fetched into the Hugging Face cache. No user text comes here."""
+"""A model's files, fetched into the Hugging Face cache. No user text comes here."""
 
 import os
 import time
@@ -10,28 +10,34 @@ from checkpoints.manifest import FILES
 ABANDONED_AFTER_S = 600
 
 
-def cached(repo: str, revision: str, prefix: str) -> Path | None:
+def cached(repo: str, revision: str, prefix: str, files: tuple[str, ...] = FILES) -> Path | None:
     """The checkpoint's folder if all of it is in the cache. Opens no connection."""
     _disable_telemetry()
     from huggingface_hub import try_to_load_from_cache
 
-    paths = [try_to_load_from_cache(repo, prefix + name, revision=revision) for name in FILES]
+    paths = [try_to_load_from_cache(repo, prefix + name, revision=revision) for name in files]
     return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
-def download(repo: str, revision: str, prefix: str, again: tuple[str, ...] = ()) -> Path:
+def download(
+    repo: str,
+    revision: str,
+    prefix: str,
+    again: tuple[str, ...] = (),
+    files: tuple[str, ...] = FILES,
+) -> Path:
     """Fetch what the cache lacks, and the files in `again` even if it has them."""
     _disable_telemetry()
     from huggingface_hub import hf_hub_download
 
-    for name in FILES:
+    for name in files:
         try:
             path = hf_hub_download(
                 repo, prefix + name, revision=revision, force_download=name in again
             )
         except Exception as error:  # the hub client lets its transports' own types through
             raise CheckpointError(_explain(repo, prefix + name, error)) from error
-        if name == FILES[0]:
+        if name == files[0]:
             folder = Path(path).parent
             snapshot = folder.parent if prefix else folder
             revision = snapshot.name  # the rest must come from the same commit

@@ -61,3 +61,27 @@ PUBLISHED = {
         },
     ),
 }
+
+
+ENCODER_FILES = ("config.json", "tokenizer.json", WEIGHTS)
+
+
+@dataclass(frozen=True)
+class Pin:
+    """An encoder, as a pack names it."""
+
+    repo: str
+    revision: str
+    sha256: Mapping[str, str]  # of each of ENCODER_FILES
+
+
+# By IBM, Apache-2.0.
+ENCODER = Pin(
+    "ibm-granite/granite-embedding-97m-multilingual-r2",
+    "d0638e6c9b1f30388df3fd3187951b547c422883",
+    {
+        "config.json": "de948b0bdc6f356afad7a84b276d8dd7e7fe10fb9add1bb5e610621c28e41ebc",
+        "tokenizer.json": "4f2842d568e2724370aec203652a42ac783c7937f8347a1a2cc7506d71f1582f",
+        WEIGHTS: "f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
+    },
+)

@@ -1,4 +1,4 @@
-"""The network of torch_network.py again, in MLX, with the same split of precisions."""
+"""The torch network again, in MLX, with the same split of precisions."""
 
 import mlx.core as mx
 import numpy as np

@@ -55,7 +55,7 @@ class _Prefix:
 class RowBuilder:
     def __init__(self, folder: Path, config: Config) -> None:
         self._config = config
-        self._tokenizer = _read_tokenizer(folder / TOKENIZER, config.encoder.vocab_size)
+        self._tokenizer = read_tokenizer(folder / TOKENIZER, config.encoder.vocab_size)
         # By name, never from the encoder config: the multilingual one has the wrong cls_token_id.
         with json_file(folder / TOKENIZER_CONFIG) as raw:
             tokens = [raw[f"{role}_token"] for role in ("cls", "sep", "mask")]
@@ -116,7 +116,7 @@ class RowBuilder:
         return found
 
 
-def _read_tokenizer(path: Path, vocab_size: int) -> Tokenizer:
+def read_tokenizer(path: Path, vocab_size: int) -> Tokenizer:
     try:
         tokenizer = Tokenizer.from_buffer(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except (OSError, ValueError) as error:

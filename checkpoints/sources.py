@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checkpoints import hub
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import FILES, PUBLISHED, REPO, REVISION, WEIGHTS
+from checkpoints.manifest import ENCODER_FILES, FILES, PUBLISHED, REPO, REVISION, WEIGHTS, Pin
 
 SUMS = "SHA256SUMS"  # the format of `shasum -a 256`
 HUB_REPO = re.compile(r"(\w(?:[\w.-]*\w)?/\w(?:[\w.-]*\w)?)(?:@([\w./-]+))?", re.ASCII)
@@ -26,7 +26,8 @@ def locate(name: str, source: str | None, offline: bool, refresh: bool = False) 
     """Only a checkpoint that is not yet on disk, or `refresh`, causes a connection."""
     try:
         if source is None or is_published(source):
-            return _published(name, offline, refresh)
+            pin = Pin(REPO, REVISION, PUBLISHED[name].sha256)
+            return _pinned(pin, PUBLISHED[name].prefix, FILES, offline, refresh)
         if is_folder(source):
             return _folder(Path(source).expanduser().absolute())
         repo, _, revision = source.partition("@")
@@ -40,15 +41,27 @@ def locate(name: str, source: str | None, offline: bool, refresh: bool = False) 
         ) from error
 
 
-def export(folder: Path, target: Path) -> None:
+def locate_encoder(pin: Pin, folder: Path | None, offline: bool, refresh: bool = False) -> Path:
+    """From `folder` if one is given, else from the hub. Either way it must match the pin."""
+    try:
+        if folder is None:
+            return _pinned(pin, "", ENCODER_FILES, offline, refresh)
+        if damaged := _mismatches(folder, pin.sha256, ENCODER_FILES):
+            raise CheckpointError(f"{folder / damaged[0]} is not {pin.repo}'s. Copy it again.")
+    except OSError as error:
+        raise CheckpointError(f"{error.filename} cannot be read ({error.strerror}).") from error
+    return folder
+
+
+def export(folder: Path, target: Path, files: tuple[str, ...] = FILES) -> None:
     """Copy a checkpoint with its checksums, which are checked wherever it is loaded."""
-    sums = "".join(f"{sha256(folder / name)}  {name}\n" for name in FILES)
+    sums = "".join(f"{sha256(folder / name)}  {name}\n" for name in files)
     target.mkdir(parents=True, exist_ok=True)
     # Written first, so that an interrupted copy cannot pass for a whole one.
     (target / SUMS).write_text(sums)
     if folder.resolve() == target.resolve():
         return
-    for name in FILES:
+    for name in files:
         (target / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(folder / name, target / name)
 
@@ -66,13 +79,12 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _published(name: str, offline: bool, refresh: bool) -> Path:
-    pinned = PUBLISHED[name]
-    folder = _from_hub(REPO, REVISION, pinned.prefix, offline, refresh=False)
-    damaged = _mismatches(folder, pinned.sha256)
+def _pinned(pin: Pin, prefix: str, files: tuple[str, ...], offline: bool, refresh: bool) -> Path:
+    folder = _from_hub(pin.repo, pin.revision, prefix, offline, False, files)
+    damaged = _mismatches(folder, pin.sha256, files)
     if damaged and refresh and not offline:
-        folder = hub.download(REPO, REVISION, pinned.prefix, again=damaged)
-        damaged = _mismatches(folder, pinned.sha256)
+        folder = hub.download(pin.repo, pin.revision, prefix, damaged, files)
+        damaged = _mismatches(folder, pin.sha256, files)
     if damaged:
         raise CheckpointError(
             f"{folder / damaged[0]} does not have the published SHA-256. "
@@ -81,16 +93,20 @@ def _published(name: str, offline: bool, refresh: bool) -> Path:
     return folder
 
 
-def _from_hub(repo: str, revision: str, prefix: str, offline: bool, refresh: bool) -> Path:
-    folder = hub.cached(repo, revision, prefix)
+def _from_hub(
+    repo: str,
+    revision: str,
+    prefix: str,
+    offline: bool,
+    refresh: bool,
+    files: tuple[str, ...] = FILES,
+) -> Path:
+    folder = hub.cached(repo, revision, prefix, files)
     if folder and (offline or not refresh):
         return folder
     if offline:
-        raise CheckpointError(
-            f"{repo} has not been downloaded, and this run is offline. "
-            "Run `laya-sidecar pull` first, or pass --checkpoint NAME=DIR."
-        )
-    return hub.download(repo, revision, prefix)
+        raise CheckpointError(f"{repo} has not been downloaded. Run `laya-sidecar pull` first.")
+    return hub.download(repo, revision, prefix, files=files)
 
 
 def _folder(folder: Path) -> Path:
@@ -117,5 +133,7 @@ def _folder(folder: Path) -> Path:
     return folder
 
 
-def _mismatches(folder: Path, expected: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(name for name in FILES if sha256(folder / name) != expected.get(name))
+def _mismatches(
+    folder: Path, expected: Mapping[str, str], files: tuple[str, ...] = FILES
+) -> tuple[str, ...]:
+    return tuple(name for name in files if sha256(folder / name) != expected.get(name))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from checkpoints.config import RESTORE, Config
+from checkpoints.config import RESTORE, Config, EncoderConfig
 from checkpoints.errors import CheckpointError
 
 EMBEDDINGS = "encoder.embeddings.tok_embeddings.weight"
@@ -15,39 +15,40 @@ UNUSED = ("act_head.", "temperature")
 Shapes = dict[str, tuple[int, ...]]
 
 
-def tensor_shapes(config: Config) -> Shapes:
-    encoder = config.encoder
+def encoder_shapes(encoder: EncoderConfig) -> Shapes:
     width, inner = encoder.hidden_size, encoder.intermediate_size
-    shapes: Shapes = {EMBEDDINGS: (encoder.vocab_size, width), "type_emb.weight": (3, width)}
-
-    def add(prefix: str, *shape: int, bias: bool = True) -> None:
-        shapes[f"{prefix}weight"] = shape
-        if bias:
-            shapes[f"{prefix}bias"] = shape[:1]
-
-    add("encoder.embeddings.norm.", width, bias=encoder.norm_bias)
-    add("encoder.final_norm.", width, bias=encoder.norm_bias)
+    shapes: Shapes = {EMBEDDINGS: (encoder.vocab_size, width)}
+    shapes |= _module("encoder.embeddings.norm.", width, bias=encoder.norm_bias)
+    shapes |= _module("encoder.final_norm.", width, bias=encoder.norm_bias)
     for index in range(len(encoder.layer_types)):
         layer = f"encoder.layers.{index}"
         if index:
-            add(f"{layer}.attn_norm.", width, bias=encoder.norm_bias)
-        add(f"{layer}.attn.Wqkv.", 3 * width, width, bias=encoder.attention_bias)
-        add(f"{layer}.attn.Wo.", width, width, bias=encoder.attention_bias)
-        add(f"{layer}.mlp_norm.", width, bias=encoder.norm_bias)
-        add(f"{layer}.mlp.Wi.", 2 * inner, width, bias=encoder.mlp_bias)
-        add(f"{layer}.mlp.Wo.", width, inner, bias=encoder.mlp_bias)
+            shapes |= _module(f"{layer}.attn_norm.", width, bias=encoder.norm_bias)
+        shapes |= _module(f"{layer}.attn.Wqkv.", 3 * width, width, bias=encoder.attention_bias)
+        shapes |= _module(f"{layer}.attn.Wo.", width, width, bias=encoder.attention_bias)
+        shapes |= _module(f"{layer}.mlp_norm.", width, bias=encoder.norm_bias)
+        shapes |= _module(f"{layer}.mlp.Wi.", 2 * inner, width, bias=encoder.mlp_bias)
+        shapes |= _module(f"{layer}.mlp.Wo.", width, inner, bias=encoder.mlp_bias)
+    return shapes
+
+
+def tensor_shapes(config: Config) -> Shapes:
+    width = config.encoder.hidden_size
+    shapes = encoder_shapes(config.encoder) | {"type_emb.weight": (3, width)}
     for index in range(config.head_layers):
         layer = f"head.layers.{index}"
-        add(f"{layer}.norm1.", width)
-        add(f"{layer}.self_attn.in_proj_", 3 * width, width)
-        add(f"{layer}.self_attn.out_proj.", width, width)
-        add(f"{layer}.norm2.", width)
-        add(f"{layer}.linear1.", 4 * width, width)
-        add(f"{layer}.linear2.", width, 4 * width)
-    add("scorer.0.", width)
-    add("scorer.1.", width, width)
-    add("scorer.3.", 1, width)
-    return shapes
+        shapes |= _module(f"{layer}.norm1.", width)
+        shapes |= _module(f"{layer}.self_attn.in_proj_", 3 * width, width)
+        shapes |= _module(f"{layer}.self_attn.out_proj.", width, width)
+        shapes |= _module(f"{layer}.norm2.", width)
+        shapes |= _module(f"{layer}.linear1.", 4 * width, width)
+        shapes |= _module(f"{layer}.linear2.", width, 4 * width)
+    shapes |= _module("scorer.0.", width) | _module("scorer.1.", width, width)
+    return shapes | _module("scorer.3.", 1, width)
+
+
+def _module(prefix: str, *shape: int, bias: bool = True) -> Shapes:
+    return {f"{prefix}weight": shape} | ({f"{prefix}bias": shape[:1]} if bias else {})
 
 
 def is_layer_matrix(name: str, shapes: Shapes) -> bool:

@@ -35,6 +35,11 @@ class Batch:
     reach: Reach
     marker_counts: tuple[int, ...]  # per row; stays on the host
 
+    def averaging(self) -> NDArray[np.float32]:
+        """[markers, tokens]: times the tokens' states, the mean of each marker's row."""
+        own = self.reach.sees(self.markers, np.arange(self.shape.tokens, dtype=np.int32))
+        return np.asarray(own / own.sum(1, keepdims=True), np.float32)
+
     def split(self, logits: Logits) -> list[Logits]:
         """[markers] -> each row's own logits."""
         return [part.copy() for part in np.split(logits, np.cumsum(self.marker_counts))[:-1]]

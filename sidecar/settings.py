@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from checkpoints.manifest import PUBLISHED
 
@@ -16,6 +17,11 @@ class Settings:
     pad_buckets: tuple[int, ...] | None = None  # None is auto; () is none
     cache: bool = True
     offline: bool = False
+    packs: bool = True
+    encoder_folder: Path | None = None
+    preload_encoder: bool = False  # else it is fetched and loaded when first needed
+    needs_checkpoint: bool = True  # whether to refuse to start if nothing loads
+    fetch_checkpoints: bool = True
     warm_up: bool = True  # off where one request is all there will be
     on_demand: bool = False
     idle_unload_s: float | None = None

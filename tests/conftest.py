@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # before the hub client is imported
 
@@ -55,3 +56,13 @@ def client(folders, tmp_path_factory):
 def world(folders):
     with make_world({"multilingual": folders["multilingual"]}) as world:
         yield world
+
+
+@pytest.fixture(scope="session")
+def packed(english, tmp_path_factory):
+    """The real small encoder and the built-in pack, beside an English stand-in."""
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        patch.setenv("LAYA_SIDECAR_HOME", str(tmp_path_factory.mktemp("home")))
+        client = stack.enter_context(serving(english, packs=True, preload_encoder=True))
+        patch.undo()
+        yield client

@@ -18,7 +18,7 @@ from sidecar.api.gate import Gate
 from sidecar.api.handling import admitted
 from sidecar.api.status import Status
 from sidecar.config import Config
-from sidecar.decisions.laya import LayaDecider
+from sidecar.decisions.packs import BestDecider
 from sidecar.engine.engine import Engine
 from sidecar.router.router import Router
 from sidecar.router.wiring import Wiring
@@ -26,9 +26,11 @@ from sidecar.store.database import Database
 
 
 def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
-    decider = LayaDecider(engine)
+    decider = BestDecider(engine)
     chats = ChatRoutes(Router(Wiring(config, decider, Database(), engine.settings.offline)))
-    status = Status(engine, ["private", *(m.id for m in config.models)] if config.models else [])
+    status = Status(
+        engine, decider.packs, ["private", *(m.id for m in config.models)] if config.models else []
+    )
     posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
         "/route": admitted(chats.route),
         "/v1/chat/completions": admitted(chats.forward),

@@ -45,7 +45,7 @@ def serve(engine: Engine, access: Access, config: Config, listener: socket.socke
 
     def announce(_: object) -> None:
         if engine.ready:
-            log.info("Ready at %s with %s.", url, ", ".join(engine.models.served))
+            log.info("Ready at %s with %s.", url, ", ".join(engine.models.served) or "packs only")
 
     log.info("Listening on %s; loading checkpoints.", url)
     engine.started.add_done_callback(announce)

@@ -1,5 +1,6 @@
 """The routes that describe the service."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from importlib.resources import files
@@ -10,12 +11,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from checkpoints.checkpoint import Checkpoint
 from checkpoints.manifest import PUBLISHED
 from checkpoints.sources import is_published
 from sidecar.decisions.routing import ALIASES
 from sidecar.engine.engine import Engine
 from sidecar.engine.models import Model
 from sidecar.engine.runner import ladder_for
+from sidecar.packs.pack import Pack
 
 AUTOMATIC = {
     "auto": "The best answerer at hand",
@@ -25,8 +28,8 @@ AUTOMATIC = {
 
 
 class Status:
-    def __init__(self, engine: Engine, chat_models: list[str]) -> None:
-        self._engine, self._chat_models = engine, chat_models
+    def __init__(self, engine: Engine, packs: Mapping[str, Pack], chat_models: list[str]) -> None:
+        self._engine, self._packs, self._chat_models = engine, packs, chat_models
         self._version = version("laya-sidecar")
         self._started = datetime.now(UTC)
 
@@ -36,7 +39,8 @@ class Status:
         body: dict[str, Any] = {"ok": alive}
         if request.state.authorized:
             details = {name: self._describe(model) for name, model in engine.models.served.items()}
-            first = next(iter(details.values()), {})
+            encoders = engine.models.encoders.values()
+            first = next(iter(details.values()), None) or next((vars(e.plan) for e in encoders), {})
             body |= {
                 "ready": engine.ready,
                 "version": self._version,
@@ -46,6 +50,8 @@ class Status:
                 },
                 "offline": engine.settings.offline,
                 "checkpoints": details,
+                "packs": list(self._packs),
+                "encoder_loaded": any(encoder.runner for encoder in encoders),
                 "failed": engine.models.failed,
             }
         return JSONResponse(body, 200 if alive else 503)
@@ -58,6 +64,9 @@ class Status:
     async def models(self, request: Request) -> Response:
         served = self._engine.models.served
         names = AUTOMATIC | {ALIASES[name][0]: PUBLISHED[name].description for name in served}
+        names |= {
+            pack.model: f"Learned: {', '.join(pack.questions)}" for pack in self._packs.values()
+        }
         # Both formats require a date. A checkpoint carries none, so this is when serving began.
         day, created = self._started.date().isoformat(), int(self._started.timestamp())
         return JSONResponse(
@@ -81,7 +90,7 @@ class Status:
     def openapi(self, request: Request) -> Response:
         return JSONResponse(yaml.safe_load((files("sidecar.api") / "openapi.yaml").read_bytes()))
 
-    def _describe(self, model: Model) -> dict[str, Any]:
+    def _describe(self, model: Model[Checkpoint]) -> dict[str, Any]:
         plan, source = model.plan, self._engine.settings.checkpoints[model.name]
         ladder = ladder_for(model.checkpoint, plan)
         return {

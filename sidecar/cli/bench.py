@@ -82,7 +82,7 @@ def _measure(run: "Run", args: argparse.Namespace) -> None:
 
     try:
         folder = locate(run.checkpoint, options.sources(args)[run.checkpoint], args.offline)
-        arguments = ["--offline", "--checkpoint", f"{run.checkpoint}={folder}"]
+        arguments = ["--offline", "--no-packs", "--checkpoint", f"{run.checkpoint}={folder}"]
         arguments += [
             "--backend",
             run.backend,

@@ -25,24 +25,20 @@ def run(args: argparse.Namespace) -> None:
     import asyncio
 
     from sidecar.api.body import parse_json
-    from sidecar.decisions.laya import LayaDecider
+    from sidecar.decisions.packs import BestDecider
     from sidecar.decisions.routing import route
-    from sidecar.engine.engine import Engine
+    from sidecar.engine.engine import started_engine
     from sidecar.wire.openai import OpenAICall
     from sidecar.wire.typesafe import TypeSafeCall
 
     logs.configure(level=logging.WARNING)
     body = parse_json(_read(args.file))
     call = OpenAICall(body) if isinstance(body.get("questions"), list) else TypeSafeCall(body)
-    settings = options.settings(args)
-    # Only the checkpoint that will answer is fetched and loaded.
-    name = route(call.request, settings.checkpoints, failed={}).checkpoint
-    engine = Engine(
-        replace(settings, checkpoints={name: settings.checkpoints[name]}, warm_up=False)
-    )
-    engine.start()
-    engine.started.result()
-    reply = call.reply(asyncio.run(LayaDecider(engine).decide(call.request)))
+    settings = replace(options.one_off_settings(args, call.request.model), on_demand=True)
+    if sources := settings.checkpoints:  # only the one that would answer is fetched
+        name = route(call.request, sources, failed={}).checkpoint or ""
+        settings = replace(settings, checkpoints={name: sources[name]})
+    reply = call.reply(asyncio.run(BestDecider(started_engine(settings)).decide(call.request)))
     sys.stdout.buffer.write(json.dumps(reply, ensure_ascii=False, indent=2).encode() + b"\n")
 
 

@@ -1,6 +1,7 @@
 """The options that every command which loads a model takes."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -34,6 +35,10 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME[=DIR]",
         help=f"use only the checkpoints given; NAME is {', '.join(PUBLISHED)}; DIR is a folder "
         "or a hub repository (default: the published one); repeatable",
+    )
+    parser.add_argument("--no-packs", action="store_true", help="leave every question to Laya")
+    parser.add_argument(
+        "--encoder", type=Path, metavar="DIR", help="a copy of the small encoder, from pull --to"
     )
     parser.add_argument("--offline", action="store_true", help="open no connection beyond loopback")
 
@@ -98,6 +103,28 @@ def settings(args: argparse.Namespace) -> Settings:
         pad_buckets=args.pad_buckets,
         cache=not args.no_cache,
         offline=args.offline,
+        packs=not args.no_packs,
+        encoder_folder=args.encoder,
+        preload_encoder=not (args.no_packs or args.checkpoint),
+    )
+
+
+def one_off_settings(args: argparse.Namespace, model: str | None = None) -> Settings:
+    """For a command that ends: nothing is warmed, and only what `model` can use is fetched."""
+    base = settings(args)
+    sources = {} if (model or "").lower().startswith("pack/") else base.checkpoints
+    needs = bool(sources and args.checkpoint)
+    return replace(
+        base, checkpoints=sources, warm_up=False, preload_encoder=False, needs_checkpoint=needs
+    )
+
+
+def add_questions_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--questions",
+        type=Path,
+        metavar="FILE",
+        help="JSON, as in a request (default: the router's)",
     )
 
 

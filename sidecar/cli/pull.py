@@ -2,13 +2,16 @@
 
 import argparse
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from checkpoints.errors import CheckpointError
-from checkpoints.sources import describe_verification, export, is_published, locate
+from checkpoints.manifest import ENCODER, ENCODER_FILES
+from checkpoints.sources import describe_verification, export, is_published, locate, locate_encoder
 from sidecar.cli import options
 from sidecar.errors import SetupError
+from sidecar.home import absolute
 
 log = logging.getLogger(__name__)
 
@@ -26,37 +29,45 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    pull(options.sources(args), args.offline, args.to)
+    if failed := [name for name, usable in pull(args, args.to).items() if not usable]:
+        raise SetupError(f"Not usable: {', '.join(failed)}.")
 
 
 def pull(
-    sources: Mapping[str, str | None],
-    offline: bool,
-    target: Path | None = None,
-    update: bool = True,
-) -> None:
-    """Without `update`, a hub repository that is already here stays at its commit."""
+    args: argparse.Namespace, target: Path | None = None, update: bool = True
+) -> dict[str, bool]:
+    """What is usable. Without `update`, a hub repository that is here stays at its commit."""
     from checkpoints.checkpoint import Checkpoint
 
-    failed = []
-    for name, source in sources.items():
+    def checkpoint(name: str, source: str | None) -> str:
+        folder = locate(name, source, args.offline, refresh=update or is_published(source))
+        Checkpoint.open(folder)
+        if target:
+            export(folder, folder := absolute(target) / name)
+            locate(name, str(folder), offline=True)
+        return f"{folder} ({describe_verification(name, folder)})"
+
+    def encoder() -> str:
+        folder = locate_encoder(ENCODER, args.encoder, args.offline, refresh=True)
+        if target:
+            export(folder, folder := absolute(target) / "encoder", ENCODER_FILES)
+            locate_encoder(ENCODER, folder, offline=True)
+        return f"{folder} (SHA-256 equal to the pinned one's)"
+
+    steps: dict[str, Callable[[], str]] = {
+        n: partial(checkpoint, n, s) for n, s in options.sources(args).items()
+    }
+    if args.encoder or not (args.no_packs or args.checkpoint):
+        steps["encoder"] = encoder
+    usable = dict.fromkeys(steps, False)
+    for name, step in steps.items():
         try:
-            folder = Checkpoint.open(
-                locate(name, source, offline, refresh=update or is_published(source))
-            ).folder
-            if target:
-                export(folder, folder := target.expanduser().absolute() / name)
-                locate(name, str(folder), offline=True)
+            print(f"{name}: {step()}")
+            usable[name] = True
         except CheckpointError as error:
             log.error("%s: %s", name, error)
-            failed.append(name)
         except OSError as error:
             raise SetupError(
                 f"{name} could not be copied to {target} ({error.strerror})."
             ) from error
-        else:
-            print(f"{name}: {folder} ({describe_verification(name, folder)})")
-    if failed:
-        raise SetupError(
-            f"Not usable: {', '.join(failed)}. To go on without, name the others with --checkpoint."
-        )
+    return usable

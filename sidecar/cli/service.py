@@ -73,7 +73,9 @@ def install(args: argparse.Namespace) -> None:
     launchctl.require()
     if launchctl.job() is None:
         listen(args.host, args.port).close()  # before a long download, not after
-    pull(options.sources(args), args.offline, update=False)
+    # What was asked for by name must be there; of the defaults, anything will do for a start.
+    if not (all if args.checkpoint else any)(pull(args, update=False).values()):
+        raise SetupError("Nothing was installed, for the reasons above.")
     _offer_tuning(args)
     if key and key_from_environment:
         write_private(args.api_key_file, key.encode())

@@ -24,6 +24,7 @@ WORKERS = 4  # enough that a few huge states do not hold up the small ones
 @dataclass(frozen=True)
 class _Prepared:
     routing: Routing
+    name: str
     rows: list[Row]
     cuts: list[Cuts]
     state_tokens: int
@@ -37,7 +38,7 @@ class LayaDecider:
 
     async def decide(self, request: DecisionRequest) -> Decision:
         prepared = await self._prepared(request)
-        future = self._engine.submit(prepared.routing.checkpoint, prepared.rows)
+        future = self._engine.submit(prepared.name, prepared.rows)
         scored = future.result() if future.done() else await asyncio.wrap_future(future)
         few = len(prepared.rows) <= FEW_QUESTIONS
         return await offload(lambda: self._decode(request, prepared, scored), trivial=few)
@@ -50,13 +51,16 @@ class LayaDecider:
         if not self._engine.ready:
             named_checkpoint(request.model)
             raise UnavailableError("The checkpoints are not loaded yet.", retry_after=2)
+        if request.small and named_checkpoint(request.model):  # less work than a hop to a thread
+            return self._prepare(request)
         return await asyncio.wrap_future(self._workers.submit(self._prepare, request))
 
     def _prepare(self, request: DecisionRequest) -> _Prepared:
         started = time.perf_counter()
         models = self._engine.models
         routing = route(request, models.served, models.failed)
-        builder = models.served[routing.checkpoint].checkpoint.rows
+        name = routing.checkpoint or ""
+        builder = models.served[name].checkpoint.rows
         state = builder.state(request.state)
         rows, cuts, tokens = [], [], 0
         for asked in request.questions:
@@ -74,20 +78,17 @@ class LayaDecider:
                     "reads the state; ask fewer questions or shorten the state"
                 )
                 raise RequestError(("questions",), problem, "too_long")
-        return _Prepared(routing, rows, cuts, len(state.ids), time.perf_counter() - started)
+        return _Prepared(routing, name, rows, cuts, len(state.ids), time.perf_counter() - started)
 
     def _decode(self, request: DecisionRequest, prepared: _Prepared, scored: Scored) -> Decision:
-        name, metrics = prepared.routing.checkpoint, self._engine.metrics
+        name = prepared.name
         decode = self._engine.models.served[name].checkpoint.config.temperatures.probabilities
         answers = [
-            Answer(asked, decode(asked.question.kind, logits), cuts)
+            Answer(asked, decode(asked.question.kind, logits), cuts, PUBLISHED[name].model)
             for asked, logits, cuts in zip(
                 request.questions, scored.logits, prepared.cuts, strict=True
             )
         ]
-        metrics.tokenize.observe(prepared.seconds)
-        metrics.queue_wait.observe(scored.queue_s)
-        metrics.inference.observe(scored.inference_s)
         return Decision(
             model=PUBLISHED[name].model,
             routing=prepared.routing,

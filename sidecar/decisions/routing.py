@@ -30,8 +30,15 @@ def named_checkpoint(model: str | None) -> str | None:
         for checkpoint, aliases in ALIASES.items():
             if name in aliases:
                 return checkpoint
-    valid = ", ".join([*BY_LANGUAGE, "jev-*", *(a for group in ALIASES.values() for a in group)])
+    valid = ", ".join(
+        [*BY_LANGUAGE, "jev-*", "pack/NAME", *(a for group in ALIASES.values() for a in group)]
+    )
     raise RequestError(("model",), f"unknown model; use one of {valid}", "usage")
+
+
+def wants_packs(model: str | None) -> bool:
+    name = (model or "auto").lower().rpartition("/")[2]
+    return name == "auto" or name.startswith("jev-")
 
 
 def route(request: DecisionRequest, served: Collection[str], failed: Mapping[str, str]) -> Routing:
@@ -40,11 +47,14 @@ def route(request: DecisionRequest, served: Collection[str], failed: Mapping[str
             raise UnavailableError(f"The {name} checkpoint did not load: {failed[name]}")
         if name not in served:
             problem = (
-                f"the {name} checkpoint is not served; use auto or {' or '.join(served)}, "
+                f"the {name} checkpoint is not served; use {' or '.join(['auto', *served])}, "
                 f"or start the sidecar with --checkpoint {name}"
             )
             raise RequestError(("model",), problem, "usage")
         return Routing(name, "model")
+    if not served:
+        why = next(iter(failed.values()), "Start the sidecar with a checkpoint.")
+        raise UnavailableError(f"No pack knows this question, and Laya did not load. {why}")
     tag = (request.lang or "").strip().lower().replace("_", "-").replace(".", "-").split("-")[0]
     reason = "detected" if tag in SILENT_TAGS else "lang"
     english = is_english(request.state) if tag in SILENT_TAGS else tag in ENGLISH_TAGS

@@ -28,6 +28,7 @@ class DecisionRequest:
     questions: Sequence[Asked]
     model: str | None = None
     lang: str | None = None
+    small: bool = False  # known to be a couple of kilobytes at most
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ class Answer:
     asked: Asked
     probabilities: list[float]
     cuts: Cuts
+    model: str
 
 
 @dataclass(frozen=True)
 class Routing:
-    checkpoint: str
+    checkpoint: str | None  # None if packs answered everything
     reason: str
     fallback: bool = False  # the checkpoint that suits the text is not served
+    pack: str | None = None  # if one knew a question: answered, unfamiliar or unavailable
 
 
 @dataclass(frozen=True)

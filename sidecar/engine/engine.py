@@ -34,7 +34,7 @@ class Engine:
         self.started: Future[None] = Future()  # done once warm, or with what prevented it
         self.stopped: Future[None] = Future()  # done once the thread ends, with what ended it
         self._scheduler = Scheduler(
-            lambda name: self.models.served[name].plan.token_budget, settings.cache, self.metrics
+            lambda name: self.models.get(name).plan.token_budget, settings.cache, self.metrics
         )
         self._closing = False
         self._device_errors = 0
@@ -111,3 +111,10 @@ class Engine:
         if self._device_errors >= DEVICE_ERRORS_IN_A_ROW:
             log.critical("%d batches failed in a row; stopping.", self._device_errors)
             raise error
+
+
+def started_engine(settings: Settings) -> Engine:
+    engine = Engine(settings)
+    engine.start()
+    engine.started.result()
+    return engine

@@ -4,6 +4,7 @@ import gc
 from importlib.util import find_spec
 
 from checkpoints.checkpoint import Checkpoint, Network
+from checkpoints.encoder import Encoder
 from sidecar.engine import allocator
 from sidecar.engine.plan import Plan
 from sidecar.errors import SetupError
@@ -40,7 +41,11 @@ class Hardware:
             )
         return backend, wanted
 
-    def load(self, checkpoint: Checkpoint, plan: Plan) -> Network:
+    def load(self, checkpoint: Checkpoint | Encoder, plan: Plan) -> Network:
+        if isinstance(checkpoint, Encoder):
+            from checkpoints.torch_encoder import TorchEmbedder
+
+            return TorchEmbedder(checkpoint, plan.device, plan.precision)
         if plan.backend == "mlx":
             from checkpoints.mlx_network import MlxNetwork
 

@@ -1,32 +1,41 @@
-"""Which checkpoints are served, and which of them are in memory. Model thread only."""
+"""Which checkpoints are served, and which of them are in memory. Run by the model thread."""
 
 import logging
+import math
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Generic, TypeVar
 
 from checkpoints.checkpoint import Checkpoint
+from checkpoints.encoder import Encoder
 from checkpoints.errors import CheckpointError
-from checkpoints.sources import locate
+from checkpoints.manifest import ENCODER, Pin
+from checkpoints.sources import locate, locate_encoder
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.metrics import Metrics
-from sidecar.engine.plan import REFERENCE, Plan, with_options
+from sidecar.engine.plan import REFERENCE, Plan, default_plan, with_options
 from sidecar.engine.runner import Runner
 from sidecar.engine.tuning import choose_plan
-from sidecar.errors import SetupError
+from sidecar.errors import SetupError, UnavailableError
 from sidecar.settings import Settings
 
 log = logging.getLogger(__name__)
 
+RETRY_ENCODER_S = 600
+
+Weights = TypeVar("Weights", Checkpoint, Encoder)
+
 
 @dataclass
-class Model:
+class Model(Generic[Weights]):
     """Other threads may read these fields, but never use the runner."""
 
     name: str
-    checkpoint: Checkpoint
+    checkpoint: Weights
     plan: Plan
     runner: Runner | None = None
     checked: bool = False
@@ -35,35 +44,80 @@ class Model:
 
     @property
     def weight_bytes(self) -> int:
-        return self.checkpoint.parameters * (4 if self.plan.precision == "fp32" else 2)
+        parameters = sum(map(math.prod, self.checkpoint.shapes.values()))
+        return parameters * (4 if self.plan.precision == "fp32" else 2)
 
 
 class Models:
     def __init__(self, settings: Settings, hardware: Hardware, metrics: Metrics) -> None:
         self._settings, self._hardware, self._metrics = settings, hardware, metrics
         # Replaced, never changed in place, so that other threads can iterate over them.
-        self.served: dict[str, Model] = {}
+        self.served: dict[str, Model[Checkpoint]] = {}
+        self.encoders: dict[str, Model[Encoder]] = {}  # by revision
         self.failed: dict[str, str] = {}
+        self._encoder_failures: dict[str, tuple[float, str]] = {}
+        self._opening = threading.Lock()
+        self._device = "cpu"
 
     def open_all(self) -> None:
         settings = self._settings
-        self._hardware.pick(settings.backend, settings.device)  # fails before any download
+        _, self._device = self._hardware.pick(settings.backend, settings.device)
+        offline = settings.offline or not settings.fetch_checkpoints
         for name, source in settings.checkpoints.items():
             try:
-                checkpoint = Checkpoint.open(locate(name, source, settings.offline))
+                checkpoint = Checkpoint.open(locate(name, source, offline))
                 model = Model(name, checkpoint, choose_plan(settings, checkpoint, self._hardware))
                 self._admit(model)
             except CheckpointError as error:
-                log.error("%s is not served: %s", name, error)
+                level = logging.ERROR if settings.fetch_checkpoints else logging.INFO
+                log.log(level, "%s is not served: %s", name, error)
                 self.failed = self.failed | {name: str(error)}
             else:
                 self.served = self.served | {name: model}
-        if not self.served:
-            raise SetupError("No checkpoint could be loaded; the reasons are above.")
+        if settings.preload_encoder:
+            try:
+                self.open_encoder(ENCODER)
+                self._admit(self.encoders[ENCODER.revision])
+            except (UnavailableError, CheckpointError) as error:
+                log.error(
+                    "Packs are not served.%s",
+                    "" if isinstance(error, UnavailableError) else f" {error}",
+                )
+                self.encoders = {}
+        if settings.needs_checkpoint and not self.served:
+            if not self.encoders:
+                raise SetupError("No checkpoint could be loaded; the reasons are above.")
+            log.warning("Without Laya, only the questions that a pack knows can be answered.")
+
+    def open_encoder(self, pin: Pin) -> Encoder:
+        """For any thread: it reads the tokenizer, and leaves the weights for later."""
+        if model := self.encoders.get(pin.revision):
+            return model.checkpoint
+        with self._opening:
+            if pin.revision not in self.encoders:
+                settings = self._settings
+                failed_at, why = self._encoder_failures.get(pin.revision, (-math.inf, ""))
+                if time.monotonic() < failed_at + RETRY_ENCODER_S:
+                    raise UnavailableError(why)
+                try:
+                    folder = locate_encoder(pin, settings.encoder_folder, settings.offline)
+                except CheckpointError as error:
+                    why = f"The small encoder is not available. {error}"
+                    self._encoder_failures[pin.revision] = time.monotonic(), why
+                    log.warning("%s", why)
+                    raise UnavailableError(why) from error
+                plan = with_options(default_plan("torch", self._device), settings)
+                self.encoders = self.encoders | {
+                    pin.revision: Model("encoder", Encoder.open(folder), plan)
+                }
+        return self.encoders[pin.revision].checkpoint
+
+    def get(self, name: str) -> Model[Any]:
+        return self.served.get(name) or self.encoders[name]
 
     def runner(self, name: str) -> Runner:
         """Loads the checkpoint if need be, first unloading others to keep within the budget."""
-        model = self.served[name]
+        model = self.get(name)
         if model.runner is None:
             while not self._fits(model) and (loaded := self._loaded()):
                 self._unload(min(loaded, key=lambda other: other.last_used), "the memory budget")
@@ -71,7 +125,7 @@ class Models:
         return model.runner
 
     def touch(self, name: str) -> None:
-        self.served[name].last_used = time.monotonic()
+        self.get(name).last_used = time.monotonic()
 
     def unload_idle(self) -> None:
         limit = self._settings.idle_unload_s
@@ -79,7 +133,7 @@ class Models:
             if limit is not None and time.monotonic() - model.last_used >= limit:
                 self._unload(model, "being idle")
 
-    def _admit(self, model: Model) -> None:
+    def _admit(self, model: Model[Any]) -> None:
         budget = self._settings.memory_budget_bytes
         if budget is not None and model.weight_bytes > budget:
             raise CheckpointError(
@@ -91,19 +145,20 @@ class Models:
         else:
             self._load(model)
 
-    def _loaded(self) -> list[Model]:
-        return [model for model in self.served.values() if model.runner]
+    def _loaded(self) -> list[Model[Any]]:
+        every = map(self.get, (*self.served, *self.encoders))
+        return [model for model in every if model.runner]
 
-    def _fits(self, model: Model) -> bool:
+    def _fits(self, model: Model[Any]) -> bool:
         budget = self._settings.memory_budget_bytes
         return budget is None or sum(m.weight_bytes for m in (model, *self._loaded())) <= budget
 
-    def _unload(self, model: Model, reason: str) -> None:
+    def _unload(self, model: Model[Any], reason: str) -> None:
         model.runner = None
         self._hardware.release(model.plan)
         log.info("Unloaded %s for %s.", model.name, reason)
 
-    def _load(self, model: Model) -> Runner:
+    def _load(self, model: Model[Any]) -> Runner:
         started = time.monotonic()
         on_batch = partial(self._metrics.count_batch, model.name)
         start = partial(Runner, model.checkpoint, hardware=self._hardware, on_batch=on_batch)
@@ -125,7 +180,7 @@ class Models:
         log.info("Loaded %s in %.1f s: %s.", model.name, model.last_used - started, model.plan)
         return runner
 
-    def _first_sound_runner(self, model: Model, start: Callable[[Plan], Runner]) -> Runner:
+    def _first_sound_runner(self, model: Model[Any], start: Callable[[Plan], Runner]) -> Runner:
         """The GPU as planned, else in fp32, else (unless it was named) the CPU."""
         checkpoint, plan = model.checkpoint, model.plan
         rows = parity.probe_rows(checkpoint)

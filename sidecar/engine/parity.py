@@ -1,7 +1,10 @@
 """How far a device or a precision is from CPU fp32, on a fixed set of questions."""
 
+import numpy as np
+
 from checkpoints import questions
 from checkpoints.checkpoint import Checkpoint
+from checkpoints.encoder import Encoder
 from checkpoints.questions import KINDS
 from padding.packing import Logits, Row
 
@@ -24,15 +27,20 @@ _QUESTIONS = (
 )
 
 
-def probe_rows(checkpoint: Checkpoint) -> list[Row]:
+def probe_rows(checkpoint: Checkpoint | Encoder) -> list[Row]:
+    if isinstance(checkpoint, Encoder):
+        return [text.row for text in checkpoint.texts([_SHORT, questions.as_text(_LONG)])]
     states = [checkpoint.rows.state(content) for content in (_SHORT, _LONG)]
     return [checkpoint.rows.row(question, state)[0] for state in states for question in _QUESTIONS]
 
 
 def worst_gap(
-    checkpoint: Checkpoint, rows: list[Row], logits: list[Logits], reference: list[Logits]
+    checkpoint: Checkpoint | Encoder, rows: list[Row], logits: list[Logits], reference: list[Logits]
 ) -> float:
-    """The largest difference in any probability; 1 if a result is not a number."""
+    """The largest difference in any probability, or an encoder's relative error; at most 1."""
+    if isinstance(checkpoint, Encoder):
+        error = float(np.linalg.norm(np.subtract(logits, reference)) / np.linalg.norm(reference))
+        return error if error <= 1 else 1.0
     decode = checkpoint.config.temperatures.probabilities
     gaps = [
         abs(p - q)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from checkpoints.checkpoint import Checkpoint, Network
+from checkpoints.encoder import Encoder
 from checkpoints.questions import MAX_OPTIONS
 from padding.ladder import Ladder
 from padding.packing import Batch, Logits, Row, blank, pack
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 class Runner:
     def __init__(
         self,
-        checkpoint: Checkpoint,
+        checkpoint: Checkpoint | Encoder,
         plan: Plan,
         hardware: Hardware,
         on_batch: Callable[[Batch, int], None] = lambda batch, real_tokens: None,
@@ -77,10 +78,12 @@ class Runner:
         return self._run_batch(network, rows[:half]) + self._run_batch(network, rows[half:])
 
 
-def ladder_for(checkpoint: Checkpoint, plan: Plan) -> Ladder | None:
+def ladder_for(checkpoint: Checkpoint | Encoder, plan: Plan) -> Ladder | None:
     if not plan.pad_buckets:
         return None
-    return Ladder(plan.pad_buckets, checkpoint.config.max_len, MAX_OPTIONS)
+    return Ladder(
+        plan.pad_buckets, checkpoint.max_len, 1 if isinstance(checkpoint, Encoder) else MAX_OPTIONS
+    )
 
 
 def _within_budget(rows: Sequence[Row], budget: int) -> Iterator[list[Row]]:

@@ -19,7 +19,7 @@ from sidecar import limits
 from sidecar.engine.metrics import Metrics
 from sidecar.errors import UnavailableError
 
-CACHED_ROWS = 20_000
+CACHED_ROWS, CACHED_BYTES = 20_000, 32 << 20
 SLICES_PER_BUDGET = 2
 
 Key = tuple[str, bytes]  # checkpoint, digest of the row: the cache holds no text
@@ -73,6 +73,7 @@ class Scheduler:
         self._tokens = 0
         self._cache: OrderedDict[Key, Logits] = OrderedDict()
         self._cache_size = CACHED_ROWS if cache else 0
+        self._cached_bytes = 0
         self._closed: UnavailableError | None = None
         metrics.queued_tokens.set_function(lambda: self._tokens)
 
@@ -117,11 +118,12 @@ class Scheduler:
             for task, result in zip(work.tasks, logits, strict=True):
                 self._remove(task)
                 self._cache[task.key] = result
+                self._cached_bytes += result.nbytes
                 for job in task.jobs:
                     job.results[task.key] = result
                     job.unfinished.remove(task)
-            while len(self._cache) > self._cache_size:
-                self._cache.popitem(last=False)
+            while len(self._cache) > self._cache_size or self._cached_bytes > CACHED_BYTES:
+                self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes
             for job in jobs:
                 job.inference_s += seconds
                 if not job.unfinished:

@@ -39,8 +39,13 @@ def read(body: dict[str, Any]) -> Reading:
     _content(body.get("system"), reading, system=True)
     for message in body.get("messages", ()):
         _fields(message, reading, system=message.get("role") in ("system", "developer"))
-    if isinstance(state := body.get("state"), dict):
-        _fields(state, reading, system=False)
+    state = body.get("state")
+    for value in state.values() if isinstance(state, dict) else [state] if state else []:
+        _content(
+            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
+            reading,
+            system=False,
+        )
     if isinstance(prediction := body.get("prediction"), dict):
         _fields(prediction, reading, system=False)
     return reading

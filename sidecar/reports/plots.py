@@ -47,6 +47,28 @@ def bar_plot(counts: Mapping[str, float]) -> str:
     return _svg(left + width + 70, step * len(counts) + 2, parts)
 
 
+def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x_name: str, y_name: str) -> str:
+    """Both axes run from 0 to 1."""
+    left, top, width, height = 50, 50, 380, 240
+
+    def at(x: float, y: float) -> tuple[float, float]:
+        return round(left + x * width, 1), round(top + (1 - y) * height, 1)
+
+    parts = [_legend(list(lines), left), _text(0, top - 12, y_name, "start")]
+    parts.append(_text(left + width / 2, top + height + 36, x_name))
+    for tick in (0, 0.25, 0.5, 0.75, 1):
+        x, y = at(tick, tick)
+        parts += [_rule(left, y, left + width, y), _text(left - 8, y + 4, f"{tick:g}", "end")]
+        parts += [_rule(x, top, x, top + height), _text(x, top + height + 16, f"{tick:g}")]
+    for points, colour in zip(lines.values(), COLOURS, strict=False):
+        path = " ".join("{},{}".format(*at(*point)) for point in points)
+        parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        parts += [
+            _dot(*at(x, y), colour, f"{x:.2f}: {y:.2f}") for x, y in points if len(points) <= 12
+        ]
+    return _svg(left + width + 20, top + height + 44, parts)
+
+
 def _legend(series: Sequence[str], left: int) -> str:
     parts = []
     for name, colour in zip(series, COLOURS, strict=False):

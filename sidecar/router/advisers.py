@@ -37,7 +37,7 @@ class Adviser:
     def local(self) -> bool:
         return not isinstance(self.via, tuple) or self.via[1].local
 
-    async def ask(self, state: Json, questions: Json, source: Verdict) -> Json:
+    async def ask(self, state: object, questions: Json, source: Verdict) -> Json:
         """The reply in TypeSafe's shape, with a valid answer to every question."""
         body = {"model": self.settings.model, "state": state, "questions": questions}
         usual = URL_TIMEOUT_S if isinstance(self.via, tuple) else OWN_TIMEOUT_S

@@ -96,7 +96,9 @@ def envelope(decision: Decision) -> dict[str, Any]:
             "checkpoint": routing.checkpoint,
             "reason": routing.reason,
             "fallback": routing.fallback,
+            "pack": routing.pack,
         },
+        "answered_by": {str(answer.asked.id): answer.model for answer in decision.answers},
         "usage": {
             "input_tokens": decision.input_tokens,
             "output_tokens": 0,

@@ -25,7 +25,7 @@ class TypeSafeCall:
         self._sent: dict[str | int, Any] = sent
         self.request = DecisionRequest(
             body["state"],
-            [_question(name, question) for name, question in sent.items()],
+            read_questions(sent),
             fields.optional_text(body, "model"),
             fields.optional_text(body, "lang"),
         )
@@ -49,6 +49,10 @@ class TypeSafeCall:
         reply["confidence"] = rounded(confidence(kind, p))
         reply["probabilities"] = dict(zip(labels, map(rounded, p), strict=True))
         return reply
+
+
+def read_questions(sent: dict[str, Any]) -> list[Asked]:
+    return [_question(name, question) for name, question in sent.items()]
 
 
 def _question(name: str, raw: Any) -> Asked:

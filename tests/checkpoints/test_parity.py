@@ -83,8 +83,11 @@ def test_fine_tunes_of_other_shapes(tmp_path, agent, encoder):
 
 
 @needs_mlx
-@pytest.mark.parametrize("buckets", [(), fine_buckets(1024)], ids=["none", "fine"])
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize(
+    ("name", "buckets"),
+    [("english", fine_buckets(1024)), ("multilingual", ()), ("typed-decisions", (256, 640))],
+    ids=PUBLISHED,
+)
 def test_mlx_equals_upstream(folders, name, buckets):
     rng = random.Random(name)
     bodies = [

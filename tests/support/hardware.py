@@ -9,7 +9,8 @@ from sidecar.engine.hardware import Hardware
 class Scripted(Hardware):
     """Computes on the CPU whatever the device. `effect(plan, batch, logits)` alters or raises."""
 
-    def __init__(self, effect=None, devices=("cpu",)):
+    def __init__(self, effect=None, devices=("cpu",), compute=True):
+        self.compute = compute  # else a marker's logit is its position, at no cost
         self.effect, self._devices = effect, list(devices)
         self.loads, self.batches, self.warmed, self.threads = [], [], [], set()
         self.gate = threading.Event()  # clear it to hold the model thread inside a batch
@@ -42,5 +43,6 @@ class _Network:
             return None
         hardware.batches.append(batch)
         assert hardware.gate.wait(60)
-        logits = self._network.logits(batch)
+        made_up = batch.positions[batch.markers].astype("float32")
+        logits = self._network.logits(batch) if hardware.compute else made_up
         return hardware.effect(self._plan, batch, logits) if hardware.effect else logits

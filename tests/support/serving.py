@@ -22,7 +22,7 @@ COMMAND = str(Path(sys.executable).with_name("laya-sidecar"))
 
 def settings_for(folders, **options):
     sources = {name: str(folder) for name, folder in folders.items()}
-    return Settings(**{"checkpoints": sources, "device": "cpu"} | options)
+    return Settings(**{"checkpoints": sources, "device": "cpu", "packs": False} | options)
 
 
 def wait_until(condition, seconds=60):

@@ -153,7 +153,12 @@ def test_a_checkpoint_that_is_not_served(english, tmp_path):
         ["multilingual"],
     )
     assert (health["device"], health["precision"], health["pad_buckets"]) == ("cpu", "fp32", [])
-    assert automatic["routing"] == {"checkpoint": "english", "reason": "detected", "fallback": True}
+    assert automatic["routing"] == {
+        "checkpoint": "english",
+        "reason": "detected",
+        "fallback": True,
+        "pack": None,
+    }
     assert (failed.status_code, absent.status_code) == (503, 400)
     assert "is not a folder" in failed.json()["error"]["message"]
     assert "--checkpoint typed-decisions" in absent.json()["error"]["message"]

@@ -1,3 +1,4 @@
+import math
 import signal
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def test_on_demand_and_idle(english):
 
 
 def test_the_memory_budget_unloads_the_least_recently_used(folders, checkpoint):
-    budget = int(checkpoint.parameters * 4 * 2.1)  # any two of the three
+    budget = int(sum(map(math.prod, checkpoint.shapes.values())) * 4 * 2.1)  # any two of the three
     with serving(folders, memory_budget_bytes=budget, cache=False) as client:
         assert loaded(client) == ["english", "multilingual"]
         for model in ("english", "typed-decisions"):

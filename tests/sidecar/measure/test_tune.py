@@ -30,7 +30,12 @@ def tune(checkpoint, monkeypatch):
             clock.now += batch.shape.tokens / 2**halvings
             return -logits if drifts(plan) else logits
 
-        tuner = Tuner(checkpoint, Settings(**options), Scripted(effect, ["mps", "cpu"]), seconds)
+        tuner = Tuner(
+            checkpoint,
+            Settings(**options),
+            Scripted(effect, ["mps", "cpu"], compute=False),
+            seconds,
+        )
         return [trial.verdict for trial in tuner.trials()], tuner.winner
 
     return run

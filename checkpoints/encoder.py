@@ -1,0 +1,60 @@
+"""A small ModernBERT with no head, which turns a text into features for packs and the filter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from checkpoints.config import EncoderConfig, read_encoder_config
+from checkpoints.manifest import WEIGHTS
+from checkpoints.rows import read_tokenizer
+from checkpoints.weights import Shapes, encoder_shapes
+from padding.packing import Row
+
+MAX_LEN = 256
+# Of a longer text only the ends are read: a request stands there, and a long paste would drown it.
+HEAD_TOKENS, TAIL_TOKENS = 72, 40
+POOLED_LAYERS = 3  # the features are the first token, then the mean at this many depths
+_FIRST = np.zeros(1, np.int32)
+
+
+@dataclass(frozen=True)
+class Text:
+    row: Row
+    read: str  # the part of the text that the row holds
+    dropped: int  # tokens
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    folder: Path
+    encoder: EncoderConfig
+    tokenizer: Tokenizer
+    max_len: int = MAX_LEN
+
+    @classmethod
+    def open(cls, folder: Path) -> "Encoder":
+        """Its files have been verified against a pin, so their layout needs no check."""
+        config = read_encoder_config(folder / "config.json", ("gelu", "silu"))
+        return cls(folder, config, read_tokenizer(folder / "tokenizer.json", config.vocab_size))
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    @property
+    def shapes(self) -> Shapes:
+        return encoder_shapes(self.encoder)
+
+    def texts(self, texts: Sequence[str]) -> list[Text]:
+        encodings = self.tokenizer.encode_batch_fast(texts)
+        return [self._text(text, each.ids) for text, each in zip(texts, encodings, strict=True)]
+
+    def _text(self, text: str, ids: list[int]) -> Text:
+        kept = ids
+        if len(ids) > MAX_LEN:
+            kept = ids[:HEAD_TOKENS] + ids[-TAIL_TOKENS:]
+            text = self.tokenizer.decode(kept)
+        return Text(Row(np.array(kept, np.int32), _FIRST, kind=0), text, len(ids) - len(kept))

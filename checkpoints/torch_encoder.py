@@ -1,0 +1,149 @@
+"""ModernBERT in plain torch, over one packed sequence.
+
+Matrices and attention run in the chosen precision. The residual stream and the norms are always
+fp32: activations reach tens of thousands, where 16 bits would lose whole units.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from safetensors import safe_open
+from torch import Tensor
+from torch.nn.functional import gelu, layer_norm, silu
+
+from checkpoints import torch_linear
+from checkpoints.checkpoint import Checkpoint
+from checkpoints.config import GLOBAL, LOCAL
+from checkpoints.encoder import POOLED_LAYERS, Encoder
+from checkpoints.torch_attention import Attention, plan_attention
+from checkpoints.weights import EMBEDDINGS, HEAD_NORM_EPS, is_layer_matrix
+from padding.packing import Batch, Logits
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+DEFAULT_THREADS = torch.get_num_threads()
+
+
+@dataclass(frozen=True)
+class Inputs:
+    ids: Tensor  # [tokens]
+    positions: Tensor  # [tokens]
+    kinds: Tensor  # [tokens]
+    markers: Tensor  # [markers]
+    attention: dict[str, Attention]  # by layer type
+
+
+class ModernBert:
+    """The encoder, and the weights of whatever head a subclass puts on it."""
+
+    def __init__(
+        self,
+        model: Checkpoint | Encoder,
+        device: str,
+        precision: str,
+        make_linear: torch_linear.MakeLinear | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._encoder, self._threads = model.encoder, threads or DEFAULT_THREADS
+        self._device, self._dtype = torch.device(device), DTYPES[precision]
+        self._tensors: dict[str, Tensor] = {}
+        self._linears: dict[str, torch_linear.Linear] = {}
+        width = self._encoder.hidden_size
+        self._load(model, make_linear or torch_linear.fastest(device, self._dtype, width))
+        self._rotary = {
+            kind: self._rotary_table(theta, model.max_len)
+            for kind, theta in self._encoder.rope_theta.items()
+        }
+
+    def upload(self, batch: Batch) -> Inputs:
+        if torch.get_num_threads() != self._threads:  # each network may be tuned differently
+            torch.set_num_threads(self._threads)
+        ids, positions, kinds, markers = (
+            torch.from_numpy(array).to(self._device)
+            for array in (batch.ids, batch.positions, batch.kinds, batch.markers)
+        )
+        everything, nearby = plan_attention(batch, self._encoder.window, self._device, self._dtype)
+        return Inputs(ids, positions, kinds, markers, {GLOBAL: everything, LOCAL: nearby})
+
+    def _layers(self, inputs: Inputs, shallow: bool) -> Iterator[Tensor]:
+        """The stream [tokens, width] after each layer. It is one tensor, updated in place."""
+        encoder, eps = self._encoder, self._encoder.norm_eps
+        activation = silu if encoder.activation == "silu" else gelu
+        turns = {
+            kind: table.index_select(1, inputs.positions) for kind, table in self._rotary.items()
+        }
+        x = self._tensors[EMBEDDINGS].index_select(0, inputs.ids).float()
+        x = self._norm("encoder.embeddings.norm.", x, eps)
+        for index, kind in encoder.layers(shallow):
+            layer = f"encoder.layers.{index}."
+            normed = self._norm(layer + "attn_norm.", x, eps) if index else x
+            qkv = self._linear(layer + "attn.Wqkv.", normed)
+            qkv = qkv.view(len(x), 3, encoder.num_attention_heads, encoder.head_size)
+            q, k = _rotate(qkv[:, :2], turns[kind]).unbind(1)
+            x += self._linear(layer + "attn.Wo.", inputs.attention[kind](q, k, qkv[:, 2]))
+            normed = self._norm(layer + "mlp_norm.", x, eps)
+            value, gate = self._linear(layer + "mlp.Wi.", normed).chunk(2, dim=1)
+            x += self._linear(layer + "mlp.Wo.", activation(value).mul_(gate))
+            yield x
+
+    def _final_norm(self, x: Tensor) -> Tensor:
+        return self._norm("encoder.final_norm.", x, self._encoder.norm_eps)
+
+    def _linear(self, name: str, x: Tensor) -> Tensor:
+        return self._linears[name](x.to(self._dtype))
+
+    def _norm(self, name: str, x: Tensor, eps: float = HEAD_NORM_EPS) -> Tensor:
+        return layer_norm(x, x.shape[1:], *self._parameters(name), eps)
+
+    def _parameters(self, name: str) -> tuple[Tensor, Tensor | None]:
+        return self._tensors[name + "weight"], self._tensors.get(name + "bias")
+
+    def _rotary_table(self, theta: float, length: int) -> Tensor:
+        """[cos or sin, position, 1, 1, head_size], with the sine's first half negated."""
+        size = self._encoder.head_size
+        speeds = 1 / theta ** (torch.arange(0, size, 2).float() / size)
+        angles = torch.arange(length).float()[:, None] * speeds
+        cos, sin = angles.cos(), angles.sin()
+        table = torch.stack((torch.cat((cos, cos), 1), torch.cat((-sin, sin), 1)))
+        return table[:, :, None, None].to(self._device, self._dtype)
+
+    def _load(self, model: Checkpoint | Encoder, make_linear: torch_linear.MakeLinear) -> None:
+        shapes, absent_prefix = model.shapes, "encoder." if isinstance(model, Encoder) else ""
+        # Read, not mapped: mapped pages would count against memory beside the converted copies.
+        with safe_open(model.weights, framework="pt", backend="pread") as file:
+
+            def read(name: str, dtype: torch.dtype) -> Tensor:
+                tensor: Tensor = file.get_tensor(name.removeprefix(absent_prefix))
+                # Embeddings stay as stored, since only the rows looked up need widening.
+                stays = name == EMBEDDINGS and self._device.type == "cpu"
+                return tensor if stays else tensor.to(dtype).to(self._device)
+
+            for name in shapes:
+                if is_layer_matrix(name, shapes):
+                    prefix = name.removesuffix("weight")
+                    bias = read(prefix + "bias", self._dtype) if prefix + "bias" in shapes else None
+                    self._linears[prefix] = make_linear(read(name, self._dtype), bias)
+                else:
+                    self._tensors[name] = read(
+                        name, self._dtype if name == EMBEDDINGS else torch.float32
+                    )
+
+
+class TorchEmbedder(ModernBert):
+    @torch.inference_mode()
+    def logits(self, batch: Batch, shallow: bool = False) -> Logits:
+        """[markers, (1 + POOLED_LAYERS) * width]: each row's first token, then its means."""
+        inputs = self.upload(batch)
+        averaging = torch.from_numpy(batch.averaging()).to(self._device)  # [markers, tokens]
+        depth = len(self._encoder.layers(shallow))
+        taps = [max(1, depth * n // POOLED_LAYERS) for n in range(1, POOLED_LAYERS + 1)]
+        layers = enumerate(self._layers(inputs, shallow), start=1)
+        normed = {count: self._final_norm(x) for count, x in layers if count in taps}
+        first = normed[depth].index_select(0, inputs.markers)
+        return torch.cat([first, *(averaging @ normed[tap] for tap in taps)], 1).cpu().numpy()
+
+
+def _rotate(x: Tensor, turn: Tensor) -> Tensor:
+    """Each head's halves (u, v) become (u cos - v sin, v cos + u sin)."""
+    first, second = x.chunk(2, dim=-1)
+    return torch.cat((second, first), dim=-1).mul_(turn[1]).addcmul_(x, turn[0])

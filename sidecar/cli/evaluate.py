@@ -1,0 +1,74 @@
+"""`eval`: quality on labelled cases."""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sidecar.address import is_loopback
+from sidecar.cli import options
+from sidecar.errors import SetupError
+
+URL_KEY_VARIABLE = "TYPESAFE_API_KEY"
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands,
+        "eval",
+        "measure an answerer on labelled cases",
+        "eval cases.csv --model pack/routing --html eval.html",
+    )
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="JSONL, JSON or CSV")
+    options.add_questions_option(parser)
+    add("--model", default="auto", help="default %(default)s")
+    add("--url", help=f"a Decisions URL to ask instead, with the key in {URL_KEY_VARIABLE}")
+    options.add_report_options(parser)
+    options.add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    import asyncio
+    from dataclasses import replace
+
+    from sidecar.config import DecisionSettings, Provider
+    from sidecar.config_file import load_config
+    from sidecar.decisions.packs import BestDecider
+    from sidecar.engine.engine import started_engine
+    from sidecar.learn import report
+    from sidecar.learn.cases import load_questions, read_cases
+    from sidecar.learn.evaluation import evaluate, run_cases
+    from sidecar.reports.terminal import print_table
+    from sidecar.router.wiring import Wiring
+    from sidecar.store.database import Database
+
+    questions, config = load_questions(args.questions), load_config(args.config)
+    cases = read_cases(args.files, questions)
+    try:
+        local = not args.url or is_loopback(urlsplit(args.url).hostname or "")
+        provider = Provider(
+            url=args.url, model=args.model, local=local, timeout=600, api_key_env=URL_KEY_VARIABLE
+        )
+    except ValueError as error:
+        raise SetupError("--url must be an http:// or https:// URL.") from error
+    if args.offline and not local:
+        raise SetupError("--url is not on this machine, and this run is offline.")
+    settings = options.one_off_settings(args, args.model)
+    engine = started_engine(replace(settings, checkpoints={}) if args.url else settings)
+    # Through the router's own door, so that a remote URL gets no private case.
+    asking = config.model_copy(
+        update={"decision": DecisionSettings(provider="eval", providers={"eval": provider})}
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        wiring = Wiring(asking, BestDecider(engine), Database(Path(scratch)), args.offline)
+        results, failures = asyncio.run(run_cases(wiring.adviser, cases, questions))
+    figures = evaluate(results, questions, config) | {"unanswered": failures}
+    for table in report.tables(figures):
+        print_table(table)
+    if args.json:
+        args.json.write_text(json.dumps(figures, indent=1))
+    if args.html:
+        args.html.write_text(report.html(figures), encoding="utf-8")

@@ -1,0 +1,40 @@
+"""Texts to an encoder's features, through the engine's queue."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from checkpoints.encoder import Text
+from checkpoints.manifest import Pin
+from sidecar.engine.engine import Engine
+from sidecar.errors import UnavailableError
+from sidecar.offload import offload
+
+SHORT_TEXT_CHARS = 1000
+
+
+@dataclass(frozen=True)
+class Embedded:
+    texts: list[Text]
+    features: NDArray[np.float32]  # [texts, features]
+    tokenize_s: float
+    queue_s: float
+    inference_s: float
+
+
+async def embed(engine: Engine, pin: Pin, texts: Sequence[str]) -> Embedded:
+    if not engine.ready:
+        raise UnavailableError("The models are not loaded yet.", retry_after=2)
+    is_open = pin.revision in engine.models.encoders
+    encoder = await offload(lambda: engine.models.open_encoder(pin), trivial=is_open)
+    started = time.perf_counter()
+    short = sum(map(len, texts)) <= SHORT_TEXT_CHARS
+    read = await offload(lambda: encoder.texts(texts), trivial=short)
+    tokenize_s = time.perf_counter() - started
+    scored = await asyncio.wrap_future(engine.submit(pin.revision, [text.row for text in read]))
+    features = np.concatenate(scored.logits)
+    return Embedded(read, features, tokenize_s, scored.queue_s, scored.inference_s)

@@ -1,0 +1,1 @@
+"""Labelled cases: reading them, learning from them, and measuring against them."""
