@@ -27,6 +27,4 @@ def test_the_gateways_short_prompts(full):
             reply = client.post("/decisions", json=body | {"model": "auto"})
             ours.append(time.perf_counter() - started)
             assert reply.json()["model"] == "pack/routing"
-    print(
-        f"\npack {statistics.median(ours) * 1000:.0f} ms, {ratio(theirs, ours):.0f}x upstream, n = 12"
-    )
+    print(f"\npack {statistics.median(ours) * 1000:.0f} ms, {ratio(theirs, ours):.0f}x, n = 12")

@@ -2,6 +2,7 @@
 
 BODY_BYTES = 2 * 1024 * 1024  # as sent, and again after decompression
 CHAT_BODY_BYTES = 32 * 1024 * 1024  # long contexts and images
+FILTER_BODY_BYTES = 8 * 1024 * 1024
 BODY_SECONDS = 30
 NESTING = 64
 QUESTIONS = 2000

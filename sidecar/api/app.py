@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sidecar.api import decisions
+from sidecar.api import decisions, filter
 from sidecar.api.access import Access
 from sidecar.api.chat import ChatRoutes
 from sidecar.api.dialects import DECISION_ROUTES, dialect_of, error_response
@@ -20,6 +20,7 @@ from sidecar.api.status import Status
 from sidecar.config import Config
 from sidecar.decisions.packs import BestDecider
 from sidecar.engine.engine import Engine
+from sidecar.filter.service import FilterService
 from sidecar.router.router import Router
 from sidecar.router.wiring import Wiring
 from sidecar.store.database import Database
@@ -31,12 +32,16 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     status = Status(
         engine, decider.packs, ["private", *(m.id for m in config.models)] if config.models else []
     )
+    filters = FilterService(engine, decider)
     posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
         "/route": admitted(chats.route),
         "/v1/chat/completions": admitted(chats.forward),
         "/v1/messages": admitted(chats.forward),
         "/v1/messages/count_tokens": admitted(chats.count_tokens),
         "/feedback": admitted(chats.feedback),
+        "/v1/filter": admitted(partial(filter.run, filters.filter)),
+        "/v1/filter/restore": admitted(partial(filter.run, filters.restore)),
+        "/v1/skills/select": admitted(partial(filter.run, filters.select_skills)),
     }
     routes = [
         *(Route(path, handler, methods=["POST"]) for path, handler in posts.items()),

@@ -1,6 +1,5 @@
 """The Decisions routes."""
 
-from dataclasses import replace
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -13,8 +12,6 @@ from sidecar.offload import offload
 from sidecar.wire.openai import OpenAICall
 from sidecar.wire.typesafe import TypeSafeCall
 
-TINY_BODY_BYTES = 2500
-
 
 async def answer(decider: Decider, request: Request) -> Response:
     body, small = await read_json(request)
@@ -25,9 +22,7 @@ async def answer(decider: Decider, request: Request) -> Response:
             raise RequestError(("questions",), "is required, as an array or an object")
     read = OpenAICall if request.state.dialect == "openai" else TypeSafeCall
     call: OpenAICall | TypeSafeCall = await offload(lambda: read(body), trivial=small)
-    tiny = small and 0 < int(request.headers.get("content-length", 0)) <= TINY_BODY_BYTES
-    asked = replace(call.request, small=tiny and "content-encoding" not in request.headers)
-    decision = await while_connected(request.receive, decider.decide(asked))
+    decision = await while_connected(request.receive, decider.decide(call.request))
     headers = {"Server-Timing": _server_timing(decision.timing)}
     identity = {"id": request.state.request_id}
     return await offload(

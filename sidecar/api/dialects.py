@@ -15,7 +15,7 @@ DECISION_ROUTES: dict[str, Dialect] = {
     "/decisions": "openrouter",
     "/v1/decisions": "openai",  # or OpenRouter's, if the questions turn out to be an object
 }
-OPENAI_STYLE = ("/v1/chat/", "/route", "/feedback")
+OPENAI_STYLE = ("/v1/chat/", "/route", "/feedback", "/v1/filter", "/v1/skills")
 _ANTHROPIC_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error"}
 _TYPESAFE_TYPES = {401: "authentication_error", 403: "authentication_error", 503: "unavailable"}
 

@@ -110,6 +110,62 @@ paths:
     get:
       summary: The same as a page
       responses: {"200": {description: OK, content: {text/html: {}}}, 4XX: *refused}
+  /v1/filter:
+    post:
+      summary: Drop the fields of a tool result that a request does not need
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [request, payload]
+              properties:
+                request: {type: string}
+                payload: {}
+                tool: {type: string}
+                history: {type: [array, string]}
+                tools: {type: array, items: {type: object}}
+                keep: {type: array, items: {type: string}}
+                threshold: {type: number, minimum: 0, maximum: 1}
+                budget_ms: {type: number, minimum: 0, maximum: 600000}
+                scorer: {enum: [auto, laya, embedding, rules]}
+                restore_with: {type: string}
+      responses: {"200": *object, 4XX: *refused, "503": *refused}
+  /v1/filter/restore:
+    post:
+      summary: Get dropped fields back
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [handle]
+              properties:
+                handle: {type: string}
+                paths: {type: array, items: {type: string}}
+      responses: {"200": *object, 4XX: *refused, "503": *refused}
+  /v1/skills/select:
+    post:
+      summary: Pick the skills that a request needs
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [request, skills]
+              properties:
+                request: {type: string}
+                threshold: {type: number, minimum: 0, maximum: 1}
+                skills:
+                  type: array
+                  items:
+                    type: object
+                    required: [name, description]
+                    properties: {name: {type: string}, description: {type: string}}
+      responses: {"200": *object, 4XX: *refused, "503": *refused}
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: Only if the sidecar was given a key}

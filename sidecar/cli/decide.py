@@ -24,11 +24,11 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     import asyncio
 
-    from sidecar.api.body import parse_json
     from sidecar.decisions.packs import BestDecider
     from sidecar.decisions.routing import route
     from sidecar.engine.engine import started_engine
     from sidecar.wire.openai import OpenAICall
+    from sidecar.wire.parsing import parse_json
     from sidecar.wire.typesafe import TypeSafeCall
 
     logs.configure(level=logging.WARNING)

@@ -9,7 +9,20 @@ from typing import NoReturn
 
 from checkpoints.errors import CheckpointError
 from sidecar import logs
-from sidecar.cli import bench, decide, doctor, evaluate, learn, logbook, pull, serve, service, tune
+from sidecar.cli import (
+    agents,
+    bench,
+    calibrate,
+    decide,
+    doctor,
+    evaluate,
+    learn,
+    logbook,
+    pull,
+    serve,
+    service,
+    tune,
+)
 from sidecar.engine import allocator
 from sidecar.errors import RequestError, SetupError, UnavailableError
 from sidecar.service.plist import SUPERVISED_VARIABLE
@@ -27,7 +40,20 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("laya-sidecar"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (serve, decide, pull, doctor, service, bench, tune, evaluate, learn, logbook):
+    for command in (
+        serve,
+        decide,
+        pull,
+        doctor,
+        service,
+        bench,
+        tune,
+        evaluate,
+        learn,
+        calibrate,
+        logbook,
+        agents,
+    ):
         command.register(commands)
     return parser
 

@@ -51,8 +51,6 @@ class LayaDecider:
         if not self._engine.ready:
             named_checkpoint(request.model)
             raise UnavailableError("The checkpoints are not loaded yet.", retry_after=2)
-        if request.small and named_checkpoint(request.model):  # less work than a hop to a thread
-            return self._prepare(request)
         return await asyncio.wrap_future(self._workers.submit(self._prepare, request))
 
     def _prepare(self, request: DecisionRequest) -> _Prepared:

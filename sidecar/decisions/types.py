@@ -28,7 +28,6 @@ class DecisionRequest:
     questions: Sequence[Asked]
     model: str | None = None
     lang: str | None = None
-    small: bool = False  # known to be a couple of kilobytes at most
 
 
 @dataclass(frozen=True)

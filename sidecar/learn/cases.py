@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from checkpoints.questions import as_text
-from sidecar.api.body import parse_json
 from sidecar.decisions.types import Asked
 from sidecar.errors import RequestError, SetupError
 from sidecar.gateway import QUESTIONS
 from sidecar.store.ledger import Event
+from sidecar.textfile import LARGEST_FILE, read_text
+from sidecar.wire.parsing import parse_json
 from sidecar.wire.typesafe import read_questions
 
-LARGEST_FILE, MOST_CASES = 100 << 20, 50_000
+MOST_CASES = 50_000
 STATE_COLUMNS = ("state", "request", "prompt", "text")
 GATEWAY_COLUMNS = {"primary_topic": "primary", "private_data": "private"}  # in its cases.json
 YES_NO = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0}
@@ -57,7 +58,7 @@ def load_questions(path: Path | None) -> dict[str, Any]:
         read_questions(questions)
     except RequestError as error:
         raise SetupError(f"{path}: {error}") from error
-    return questions
+    return dict(questions)
 
 
 def read_cases(paths: Sequence[Path], questions: dict[str, Any]) -> list[Case]:
@@ -94,20 +95,6 @@ def cases_from_log(events: Iterable[Event], questions: dict[str, Any]) -> list[C
     return [case for case in cases.values() if case.labels]
 
 
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise SetupError(f"{path} is over {LARGEST_FILE >> 20} MB.")
-        text = path.read_text("utf-8-sig")
-    except OSError as error:
-        raise SetupError(f"{path} cannot be read ({error.strerror}).") from error
-    except UnicodeDecodeError as error:
-        raise SetupError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
-        ) from error
-    return text
-
-
 def read_records(path: Path, key_columns: Sequence[str]) -> Iterator[Record]:
     """A CSV's header is the first row that has one of `key_columns`."""
     text = read_text(path)
@@ -120,7 +107,7 @@ def read_records(path: Path, key_columns: Sequence[str]) -> Iterator[Record]:
             continue
         where = str(path) if array else f"{path}, line {number}"
         try:
-            rows = parse_json(f'{{"row": {line}}}'.encode(), LARGEST_FILE)["row"]
+            rows = parse_json(line.encode(), LARGEST_FILE, any_value=True)
         except RequestError as error:
             raise SetupError(f"{where}: {error.problem.replace('the body', 'this')}") from error
         for index, row in enumerate(rows if array else [rows], start=1):

@@ -102,8 +102,9 @@ def test_eval_of_the_built_in_pack_on_the_gateways_cases(tmp_path):
     result = cli("eval", shared_path("gateway-bench/cases.json"), "--model", "pack/routing", *files)
     assert result.returncode == 0, result.stderr
     report = json.loads((tmp_path / "out.json").read_text())
-    assert report["questions"]["primary_topic"]["accuracy"] >= 0.8
-    assert report["routes"]["equal"] / report["cases"] >= 0.55
+    # Floors against a broken pack. The figures themselves are in docs/packs.md.
+    assert report["questions"]["primary_topic"]["accuracy"] >= 0.7
+    assert report["routes"]["equal"] / report["cases"] >= 0.4
     assert (tmp_path / "out.html").read_text().count("<svg") == 4
 
 

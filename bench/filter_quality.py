@@ -1,0 +1,86 @@
+"""The filter and skill selection on evaluation/, tuned on one part and reported on the other."""
+
+import argparse
+import asyncio
+import statistics
+
+import torch
+
+from sidecar import exact
+from sidecar.decisions.laya import LayaDecider
+from sidecar.engine.engine import started_engine
+from sidecar.filter import paths, skills
+from sidecar.filter.calibration import sweep
+from sidecar.filter.scorers import is_noise
+from sidecar.filter.service import FilterService
+from sidecar.filter.task import read_task
+from sidecar.settings import Settings
+from tests.support.evaluation import filter_cases, skill_cases
+
+
+async def fit(service):
+    """Prints the embedding scorer's weights."""
+    rows, needed = [], []
+    for _, case in filter_cases("calibration"):
+        task = read_task(case)
+        fields = [leaf for leaf in paths.leaves(case["payload"]) if not is_noise(task, leaf)]
+        rows += await service.scorers["embedding"].features(task, fields)
+        needed += [
+            any(paths.covers(path, leaf.path) for path in case["critical"]) for leaf in fields
+        ]
+    x, y = torch.tensor(rows).float(), torch.tensor(needed).float()
+    weights = torch.zeros(x.shape[1], requires_grad=True)
+    optimizer = torch.optim.LBFGS([weights], max_iter=300, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimizer.zero_grad()
+        total = torch.nn.functional.binary_cross_entropy_with_logits(
+            x @ weights, y, reduction="sum"
+        )
+        (total := total + weights[1:].square().sum()).backward()
+        return total
+
+    optimizer.step(loss)
+    service.scorers["embedding"].WEIGHTS = tuple(round(w, 2) for w in weights.tolist())
+    print("WEIGHTS =", service.scorers["embedding"].WEIGHTS)
+    for name, cases in (
+        ("embedding", filter_cases("calibration")),
+        ("skills", skill_cases("calibration")),
+    ):
+        for p in await sweep(service, cases, name):
+            print(f"{name} {p.threshold:g}: saved {p.saved:.1%}, lost {p.lost} of {p.needed}")
+
+
+async def report(service, engine):
+    cases = filter_cases("test")
+    for name in ("rules", "embedding"):
+        [point] = await sweep(service, cases, name, [service.scorers[name].threshold])
+        replies = [
+            await service.filter(case | {"scorer": name, "budget_ms": 60_000}) for _, case in cases
+        ]
+        tokenizer = next(iter(engine.models.encoders.values())).checkpoint.tokenizer
+        before, after = (
+            sum(len(tokenizer.encode(exact.dumps(each["payload"])).ids) for each in side)
+            for side in ([case for _, case in cases], replies)
+        )
+        mean = statistics.mean(1 - r["bytes_after"] / r["bytes_before"] for r in replies)
+        print(
+            f"{name}: {point.saved:.1%} of bytes ({mean:.1%} a task), "
+            f"{1 - after / before:.1%} of tokens"
+        )
+        print(f"  kept {point.needed - point.lost} of {point.needed} paths in {len(cases)} tasks")
+    cases = skill_cases("test")
+    [point] = await sweep(service, cases, "skills", [skills.THRESHOLD])
+    precision = (point.needed - point.lost) / point.after
+    print(f"skills: recall {point.kept:.1%}, precision {precision:.1%}")
+    print(f"  {point.after / len(cases):.2f} loaded on average, {len(cases)} requests")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fit", action="store_true", help="use only the calibration part")
+    fitting = parser.parse_args().fit
+    engine = started_engine(Settings(checkpoints={}, preload_encoder=True))
+    service = FilterService(engine, LayaDecider(engine))
+    asyncio.run(fit(service) if fitting else report(service, engine))
+    engine.close()

@@ -1,0 +1,20 @@
+"""The filter's routes."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from sidecar import exact, limits
+from sidecar.api.body import read_json
+from sidecar.api.handling import while_connected
+
+Operation = Callable[[dict[str, Any]], Coroutine[Any, Any, dict[str, Any]]]
+
+
+async def run(operation: Operation, request: Request) -> Response:
+    body, _ = await read_json(request, limits.FILTER_BODY_BYTES, exact_numbers=True)
+    reply = await while_connected(request.receive, operation(body))
+    return Response(await asyncio.to_thread(exact.dumps, reply), media_type="application/json")

@@ -1,0 +1,128 @@
+"""`calibrate`: the highest threshold that loses nothing your cases need."""
+
+import argparse
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sidecar.cli import options
+from sidecar.errors import RequestError, SetupError
+
+if TYPE_CHECKING:
+    from sidecar.filter.service import FilterService
+    from sidecar.learn.cases import Record
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands,
+        "calibrate",
+        "sweep and store a threshold for the filter or for skills",
+        "calibrate tasks.jsonl --html sweep.html",
+    )
+    add = parser.add_argument
+    add("file", type=Path, help="JSONL or JSON cases, with `critical` paths or `needed` skills")
+    add(
+        "--scorer",
+        choices=["embedding", "laya", "rules"],
+        default="embedding",
+        help="default %(default)s",
+    )
+    add(
+        "--skills", type=Path, metavar="DIR", help="SKILL.md files, for cases that list no `skills`"
+    )
+    add(
+        "--recall",
+        type=options.positive_number,
+        help="the share to keep (default: 1 of paths, 0.95 of skills)",
+    )
+    add("--dry-run", action="store_true", help="store nothing")
+    options.add_report_options(parser)
+    options.add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "FilterService":
+    from sidecar.decisions.laya import LayaDecider
+    from sidecar.engine.engine import started_engine
+    from sidecar.filter.service import FilterService
+
+    settings = options.one_off_settings(args)
+    engine = started_engine(
+        settings if with_laya else replace(settings, checkpoints={}, needs_checkpoint=False)
+    )
+    return FilterService(engine, LayaDecider(engine))
+
+
+def run(args: argparse.Namespace) -> None:
+    import asyncio
+
+    from sidecar.filter import skills
+    from sidecar.filter.calibration import highest_safe, sweep
+    from sidecar.reports import page, plots
+    from sidecar.reports.terminal import print_table
+
+    if (args.recall or 1) > 1:
+        raise SetupError("--recall is a share, such as 0.99.")
+    cases = _read(args.file, args.skills)
+    name = skills.SCORER if "needed" in cases[0][1] else args.scorer
+    service = local_filter(args, with_laya=name == "laya")
+    points = asyncio.run(sweep(service, cases, name))
+    best = highest_safe(points, args.recall or (0.95 if name == skills.SCORER else 1))
+    saved = "skills not loaded" if name == skills.SCORER else "bytes saved"
+    rows = [
+        (
+            f"{p.threshold:g}",
+            f"{p.saved:.1%}",
+            str(p.lost),
+            f"{p.kept:.1%}",
+            "highest safe" * (p is best),
+        )
+        for p in points
+    ]
+    table = page.Table(
+        f"{name}, {len(cases)} cases", ("threshold", saved, "lost", "kept", ""), rows
+    )
+    print_table(table)
+    if args.json:
+        args.json.write_text(
+            json.dumps(
+                {"version": 1, "threshold": best.threshold, "points": list(map(asdict, points))}
+            )
+        )
+    if args.html:
+        lines = {
+            "sweep": [(p.saved, 1 - p.kept) for p in points],
+            "highest safe": [(best.saved, 1 - best.kept)],
+        }
+        parts = [plots.line_plot(lines, saved, "share lost of what was needed"), page.table(table)]
+        args.html.write_text(page.page("laya-sidecar calibration", parts), encoding="utf-8")
+    if not args.dry_run:
+        wording = skills.WORDING if name == skills.SCORER else service.scorers[name].wording
+        service.thresholds.store(name, wording, best.threshold)
+        print(f"Stored {best.threshold:g} in {service.thresholds.path}.")
+
+
+def _read(path: Path, skills_folder: Path | None) -> "list[Record]":
+    from sidecar.filter.skill_files import read_skill_folder
+    from sidecar.learn.cases import read_records
+    from sidecar.textfile import LARGEST_FILE, read_text
+    from sidecar.wire.parsing import parse_json
+
+    cases = list(read_records(path, ("request",)))
+    if not cases:
+        raise SetupError(f"{path} holds no cases.")
+    offered = read_skill_folder(skills_folder) if skills_folder else {}
+    for where, case in cases:
+        if offered:
+            case.setdefault(
+                "skills", [{"name": n, "description": s.description} for n, s in offered.items()]
+            )
+        if "payload_file" in case:
+            content = read_text(path.parent / str(case["payload_file"])).encode()
+            try:
+                case["payload"] = parse_json(content, LARGEST_FILE, any_value=True)
+            except RequestError as error:
+                raise SetupError(f"{where}: payload_file: {error}") from error
+    return cases

@@ -1,0 +1,1 @@
+"""Cutting an agent's tokens: needless fields of tool results, and needless skills."""

@@ -1,0 +1,142 @@
+"""One payload through one scorer: protect, score within the budget, prune, mark."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sidecar import exact
+from sidecar.filter import paths
+from sidecar.filter.paths import Field, Path
+from sidecar.filter.protection import MARKER, protected, with_meaning
+from sidecar.filter.scorers import Scorer
+from sidecar.filter.task import Task
+
+SMALLEST_PAYLOAD = 400  # bytes; below this the marker costs about what is saved
+SMALLEST_SUBTREE = 3
+LISTED_CHARS = 100
+CACHED_SCORES = 100_000
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    payload: Any
+    dropped: list[str] = field(default_factory=list)
+    handle: str | None = None
+    unscored: int = 0  # paths that stayed because time ran out
+
+
+class Trimmer:
+    def __init__(self, cache: bool) -> None:
+        self._scores: OrderedDict[bytes, float] = OrderedDict()
+        self._cache_size = CACHED_SCORES if cache else 0
+
+    async def trim(
+        self, payload: Any, task: Task, scorer: Scorer, threshold: float, budget_s: float, how: str
+    ) -> Trimmed:
+        """`how` tells the reader of the marker where to take its handle."""
+        deadline = time.monotonic() + budget_s
+
+        def survey() -> tuple[list[Field], list[Field]]:
+            if not isinstance(payload, dict | list) or exact.size(payload) < SMALLEST_PAYLOAD:
+                return [], []
+            fields = paths.leaves(payload)
+            safe = protected(fields, task)
+            return fields, [leaf for leaf in fields if leaf.path not in safe]
+
+        fields, open_ = await asyncio.to_thread(survey)
+        trees = [tree for tree in paths.subtrees(open_) if len(tree.leaves) >= SMALLEST_SUBTREE]
+        # Subtrees get half the time at most, so that a slow scorer still reaches some leaves.
+        tree_scores = await self._score(task, scorer, trees, deadline - budget_s / 2)
+        gone = {
+            leaf.path for t in trees if tree_scores.get(t.path, 1) < threshold for leaf in t.leaves
+        }
+        open_ = [leaf for leaf in open_ if leaf.path not in gone]
+        scores = await self._score(task, scorer, open_, deadline)
+        gone |= {path for path, score in scores.items() if score < threshold}
+        return await asyncio.to_thread(
+            _rebuild, payload, fields, gone, len(open_) - len(scores), how
+        )
+
+    async def _score(
+        self, task: Task, scorer: Scorer, fields: Sequence[Field], deadline: float
+    ) -> dict[Path, float]:
+        """Largest first, so that what time does not reach matters least."""
+        context = hashlib.blake2b(repr((scorer.name, task)).encode(), digest_size=16).digest()
+        scores: dict[Path, float] = {}
+        ordered = sorted(fields, key=lambda each: -each.bytes)
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                for start in range(0, len(ordered), scorer.step):
+                    if time.monotonic() >= deadline:
+                        break
+                    step = {
+                        _key(context, each): each for each in ordered[start : start + scorer.step]
+                    }
+                    known = {key: self._scores[key] for key in step if key in self._scores}
+                    if new := [key for key in step if key not in known]:
+                        known |= zip(
+                            new, await scorer.score(task, [step[key] for key in new]), strict=True
+                        )
+                    scores |= {step[key].path: score for key, score in known.items()}
+                    self._remember(known)
+                    await asyncio.sleep(0)  # the rules never wait, and would hold the event loop
+        except TimeoutError:
+            pass
+        return scores
+
+    def _remember(self, scores: dict[bytes, float]) -> None:
+        self._scores.update(scores)
+        while len(self._scores) > self._cache_size:
+            self._scores.popitem(last=False)
+
+
+def _key(context: bytes, each: Field) -> bytes:
+    """Values count, as scorers read them. New values in a known shape still need no encoding."""
+    content = [
+        (leaf.path, leaf.samples, leaf.bytes // leaf.count) for leaf in each.leaves or [each]
+    ]
+    return hashlib.blake2b(
+        repr((each.path, content)).encode(), digest_size=16, key=context
+    ).digest()
+
+
+def _rebuild(
+    payload: Any, fields: list[Field], gone: set[Path], unscored: int, how: str
+) -> Trimmed:
+    kept = with_meaning(fields, {leaf.path for leaf in fields} - gone)
+    removed = paths.outermost((leaf for leaf in fields if leaf.path not in kept), kept)
+    if kept and removed:
+        pruned, handle = paths.prune(payload, kept), secrets.token_hex(8)
+        holder = _first_object(pruned)
+        name = MARKER
+        while holder is not None and name in holder:
+            name += "_"
+        if holder is not None:
+            holder[name] = {
+                "dropped": len(removed),
+                "largest": _largest(removed),
+                "handle": handle,
+                "restore": how,
+            }
+            if exact.size(pruned) < exact.size(payload):
+                return Trimmed(pruned, list(removed), handle, unscored)
+    return Trimmed(payload, unscored=unscored)
+
+
+def _first_object(value: Any) -> dict[str, Any] | None:
+    if isinstance(value, list):
+        return next((found for item in value if (found := _first_object(item)) is not None), None)
+    return value if isinstance(value, dict) else None
+
+
+def _largest(removed: dict[str, int]) -> list[str]:
+    listed: list[str] = []
+    for name in sorted(removed, key=lambda name: -removed[name])[:20]:
+        if sum(map(len, listed)) + len(name) + 3 * len(listed) <= LISTED_CHARS:
+            listed.append(name)
+    return listed

@@ -1,0 +1,1 @@
+"""The MCP server and proxy: thin clients of a running sidecar."""

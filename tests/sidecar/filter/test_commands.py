@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from sidecar.errors import SetupError
+from sidecar.filter.skill_files import read_skill_folder
+from tests.support.evaluation import FOLDER
+from tests.support.serving import cli, free_port, serving
+
+SKILLS = {
+    "refunds": "Refund a customer's payment or order.",
+    "calendar": "Schedule and move meetings.",
+    "slides": "Make slide decks for presentations.",
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, description in SKILLS.items():
+        (tmp_path / "skills" / name).mkdir(parents=True)
+        text = f"\r\n---\r\nDescription: {description}\r\n---\r\n\r\nBody of {name}.\r\n"
+        (tmp_path / "skills" / name / "Skill.md").write_bytes(text.encode("utf-8-sig"))
+    return tmp_path / "skills"
+
+
+def test_select(packed):
+    skills = [{"name": name, "description": text} for name, text in SKILLS.items()]
+    reply = packed.post(
+        "/v1/skills/select", json={"request": "Refund order 12", "skills": skills}
+    ).json()
+    assert (reply["selected"], list(reply["scores"])) == (["refunds"], list(SKILLS))
+    twice = packed.post("/v1/skills/select", json={"request": "x", "skills": skills * 2})
+    assert twice.json()["error"]["param"] == "skills.3"
+
+
+def test_the_command_prints_bodies_with_or_without_a_running_sidecar(packed, folder):
+    for url in (str(packed.base_url), f"http://127.0.0.1:{free_port()}"):
+        result = cli("skills", folder, "--url", url, input='{"prompt": "Move my meeting to 3pm"}')
+        assert result.stdout == "# Skill: calendar\n\nBody of calendar.\n\n", result.stderr
+    assert "on this machine" in cli("skills", folder, "x", "--url", "http://box.example").stderr
+
+
+def test_a_skill_without_a_description_is_named(folder):
+    (folder / "slides/Skill.md").write_text("# No front matter")
+    with pytest.raises(SetupError, match=r"slides/Skill\.md must begin"):
+        read_skill_folder(folder)
+
+
+def test_calibrate_stores_the_highest_safe_threshold_and_the_service_uses_it(tmp_path, english):
+    case = {"request": "Which city does it ship to?", "critical": ["order.shipping_address"]}
+    (tmp_path / "cases.jsonl").write_text(
+        json.dumps(case | {"payload_file": str(FOLDER / "payloads/shop-order.json")})
+    )
+    result = cli(
+        "calibrate",
+        tmp_path / "cases.jsonl",
+        "--json",
+        tmp_path / "out.json",
+        "--html",
+        tmp_path / "out.html",
+    )
+    assert result.returncode == 0, result.stderr
+    report = json.loads((tmp_path / "out.json").read_text())
+    first_loss = next(n for n, point in enumerate(report["points"]) if point["lost"])
+    assert report["threshold"] == report["points"][first_loss - 1]["threshold"] > 0
+    assert "<polyline" in (tmp_path / "out.html").read_text()
+    with serving(english) as client:
+        used = [
+            client.post("/v1/filter", json={"request": "x", "payload": 1, "scorer": s}).json()[
+                "threshold"
+            ]
+            for s in ("auto", "rules")
+        ]
+    assert used == [report["threshold"], 0.5]
+
+
+def test_calibrate_skills(tmp_path, folder, home):
+    (tmp_path / "cases.json").write_text(
+        json.dumps([{"request": "Refund order 12", "needed": ["refunds"]}])
+    )
+    assert cli("calibrate", tmp_path / "cases.json", "--skills", folder).returncode == 0
+    assert json.loads((home / "thresholds.json").read_text())["thresholds"]["skills/1"] >= 0.5
