@@ -1,6 +1,5 @@
 """The Decisions routes."""
 
-
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 

@@ -10,7 +10,7 @@ from sidecar.errors import RequestError
 from sidecar.filter.similarity import Similarity, shared_spelling
 from sidecar.filter.task import read_list
 
-SCORER, WORDING, THRESHOLD = "skills", "1", 0.4
+SCORER, WORDING, THRESHOLD = "skills", "1", 0.55
 MOST_SKILLS = 512
 SPELLING_WEIGHT, SHARPNESS = 1.7, 20.0
 EVEN_ODDS = 0.1  # this far above the other skills' closeness scores 0.5

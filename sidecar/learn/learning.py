@@ -22,6 +22,7 @@ from sidecar.reports.terminal import progress
 from sidecar.wire.typesafe import read_questions
 
 LEAST_CASES, LEAST_HELD_OUT = 30, 3
+MOST_CASES = 12_000  # training holds a few matrices of cases by cases
 CHUNK = 64
 COMPARISON_S = 60  # Laya on a CPU is too slow to answer every held-out case
 
@@ -32,6 +33,10 @@ async def learn_pack(
     engine: Engine, name: str, cases: Sequence[Case], questions: dict[str, Any]
 ) -> tuple[Pack, list[Case]]:
     """The pack, and the cases that were held out of it."""
+    if len(cases) > MOST_CASES:
+        raise SetupError(
+            f"There are {len(cases):,} cases; a pack learns from {MOST_CASES:,} at most."
+        )
     texts = [case.text for case in cases]
     part = splits.parts(texts)
     held = part < splits.HELD_OUT_PARTS
@@ -45,7 +50,7 @@ async def learn_pack(
     read = [text.read for chunk in chunks for text in chunk.texts]
     examples = Examples(np.concatenate([chunk.features for chunk in chunks]), read, labels)
     sizes = [len(asked.labels) for asked in read_questions(questions)]
-    with progress("training", FOLDS + 1) as advance:
+    with progress("training", len(sizes) + 1) as advance:
         features, heads, least = train(examples.where(~held), part[~held] % FOLDS, sizes, advance)
     field = "request" if all(case.is_request for case in cases) else None
     pack = Pack(name, ENCODER, questions, field, least, {}, features, heads)

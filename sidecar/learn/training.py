@@ -1,4 +1,4 @@
-"""Fits a pack's heads: logistic regression, calibrated on cases that each fit did not see."""
+"""Fits a pack's heads by kernel ridge regression, calibrated on cases that a fit did not see."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -7,17 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn.functional import cross_entropy
 
 from sidecar.learn.scoring import best_temperature
-from sidecar.packs.heads import Features, Floats, Heads
+from sidecar.packs.heads import Features, Floats, Heads, kernel
 from sidecar.packs.lexical import BUCKETS, grams
 
-FOLDS = 4
-PENALTY = 0.03  # on squared weights, against the summed loss
-DENSE_WEIGHT = 0.7  # the length of the encoder's features beside the words', which is 1
-ITERATIONS = 60
-EXEMPLARS = 256
+FOLDS = 8
+PENALTY = 0.7
+DENSE_WEIGHT = 0.55  # the length of the encoder's features beside the words', which is 1
+COMPONENTS = 256
 UNFAMILIAR_SHARE = 0.003  # of ordinary inputs, for each measure of likeness
 
 Integers = NDArray[np.int64]
@@ -38,87 +36,72 @@ def train(
     examples: Examples, folds: Integers, sizes: Sequence[int], advance: Callable[[int], None]
 ) -> tuple[Features, Heads, tuple[float, float]]:
     """`sizes` counts each question's options. Also returns the least likeness that is familiar."""
-    unseen = np.zeros((len(folds), sum(sizes)), np.float32)
-    likeness = np.ones((len(folds), 2))
-    for fold in np.unique(folds):
-        features, heads = _fit(examples.where(folds != fold), sizes)
-        for index in np.flatnonzero(folds == fold).tolist():
-            dense = features.dense(examples.features[index])
-            buckets, weights = features.sparse(examples.texts[index])
-            unseen[index] = heads.logits(dense, buckets, weights)
-            likeness[index] = features.likeness(dense, weights)
-        advance(1)
-    temperatures = [
-        best_temperature(logits[labels >= 0], labels[labels >= 0])
-        for logits, labels in zip(
-            np.split(unseen, np.cumsum(sizes)[:-1], 1), examples.labels.T, strict=True
+    features = _describe(examples)
+    dense = features.dense(examples.features)
+    buckets, weights = zip(*map(features.sparse, examples.texts), strict=True)
+    rows = np.repeat(np.arange(len(buckets)), list(map(len, buckets)))
+    with warnings.catch_warnings(action="ignore"):  # torch calls its sparse support beta
+        places = torch.from_numpy(np.stack((rows, np.concatenate(buckets))))
+        words = torch.sparse_coo_tensor(
+            places, torch.from_numpy(np.concatenate(weights)), (len(dense), BUCKETS)
         )
-    ]
-    features, heads = _fit(examples, sizes)
+        overlap = (words.to_sparse_csr() @ words.t().to_sparse_csr()).to_dense().numpy()
+    cosines = features.exemplars @ features.exemplars.T
+    gram = dense @ dense.T + overlap + kernel(cosines) + 1  # the 1 is the bias
     advance(1)
-    divisor = np.repeat(np.array(temperatures, np.float32), sizes)
-    nearest, seen = np.quantile(likeness, UNFAMILIAR_SHARE, axis=0).round(4).tolist()
-    return (
-        features,
-        Heads(heads.dense / divisor, heads.sparse / divisor, heads.bias / divisor),
-        (nearest, seen),
-    )
+    mixes = []
+    for size, labels in zip(sizes, examples.labels.T, strict=True):
+        mixes.append(_calibrated_mix(gram, labels, size, folds))
+        advance(1)
+    mix = np.concatenate(mixes, axis=1)  # [cases, options]
+    heads = Heads(dense.T @ mix, (words.t() @ torch.from_numpy(mix)).numpy(), mix, mix.sum(0))
+    return features, heads, _least_likeness(cosines, buckets, folds)
+
+
+def _calibrated_mix(gram: Floats, labels: Integers, size: int, folds: Integers) -> Floats:
+    known = np.flatnonzero(labels >= 0)
+    targets = np.eye(size, dtype=np.float32)[labels[known]]
+    system = torch.from_numpy(gram[np.ix_(known, known)])
+    system.diagonal().add_(PENALTY)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(system)).numpy()
+    mix = inverse @ targets
+    # What each fold would score had it been left out follows from the same inverse.
+    unseen = targets.copy()
+    for fold in np.unique(folds[known]):
+        out = np.flatnonzero(folds[known] == fold)
+        unseen[out] -= np.linalg.solve(inverse[np.ix_(out, out)], mix[out])
+    scaled = np.zeros((len(labels), size), np.float32)
+    scaled[known] = mix / best_temperature(unseen, labels[known], least=0.03, most=3)
+    return scaled
+
+
+def _least_likeness(
+    cosines: Floats, buckets: Sequence[Integers], folds: Integers
+) -> tuple[float, float]:
+    """From how like each case is to the cases outside its own fold."""
+    nearest = np.where(folds[:, None] == folds, -1, cosines).max(1)
+    seen = np.zeros(len(folds))
+    for fold in np.unique(folds):
+        elsewhere = np.zeros(BUCKETS, bool)
+        elsewhere[np.concatenate([buckets[n] for n in np.flatnonzero(folds != fold).tolist()])] = (
+            True
+        )
+        for n in np.flatnonzero(folds == fold).tolist():
+            seen[n] = elsewhere[buckets[n]].sum() / max(1, len(buckets[n]))
+    least_nearest, least_seen = np.quantile([nearest, seen], UNFAMILIAR_SHARE, axis=1).round(4)
+    return float(least_nearest), float(least_seen)
 
 
 def _describe(examples: Examples) -> Features:
     count, width = examples.features.shape
-    seen = np.bincount(
-        np.concatenate([grams(text)[0] for text in examples.texts]), minlength=BUCKETS
-    )
+    every = np.concatenate([grams(text, opening=True)[0] for text in examples.texts])
+    seen = np.bincount(every, minlength=BUCKETS)
     rarity = np.where(seen > 0, 1 + np.log((1 + count) / (1 + seen)), 0).astype(np.float32)
     mean, spread = examples.features.mean(0), examples.features.std(0)
     scale = DENSE_WEIGHT / (np.maximum(spread, 1e-3) * np.float32(width**0.5))
-    unit = (examples.features - mean) * scale
-    unit /= np.maximum(np.linalg.norm(unit, axis=1, keepdims=True), 1e-6)
-    # Each next exemplar is the case least like those so far, so that rare kinds are covered.
-    chosen, nearest = [0], unit @ unit[0]
-    while len(chosen) < min(EXEMPLARS, count):
-        chosen.append(int(nearest.argmin()))
-        nearest = np.maximum(nearest, unit @ unit[chosen[-1]])
-    return Features(mean, scale, rarity, unit[chosen])
-
-
-def _fit(examples: Examples, sizes: Sequence[int]) -> tuple[Features, Heads]:
-    features = _describe(examples)
-    dense, labels = (
-        torch.from_numpy(features.dense(examples.features)),
-        torch.from_numpy(examples.labels),
-    )
-    buckets, weights = zip(*map(features.sparse, examples.texts), strict=True)
-    used, columns = np.unique(np.concatenate(buckets), return_inverse=True)
-    rows = np.repeat(np.arange(len(buckets)), list(map(len, buckets)))
-    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support beta
-        words = torch.sparse_coo_tensor(
-            torch.from_numpy(np.stack((rows, columns))),
-            torch.from_numpy(np.concatenate(weights)),
-            (len(dense), len(used)),
-        )
-        words, words_transposed = words.to_sparse_csr(), words.t().to_sparse_csr()
-    parameters = [torch.zeros(size, sum(sizes)) for size in (dense.shape[1], len(used), 1)]
-    on_dense, on_words, bias = parameters
-    optimizer = torch.optim.LBFGS(
-        parameters, max_iter=ITERATIONS, history_size=8, line_search_fn="strong_wolfe"
-    )
-
-    def loss() -> torch.Tensor:
-        scores = (dense @ on_dense + words @ on_words + bias).requires_grad_()
-        each = zip(scores.split(list(sizes), 1), labels.T, strict=True)
-        total = torch.stack(
-            [cross_entropy(z, y, ignore_index=-1, reduction="sum") for z, y in each]
-        ).sum()
-        # By hand from here: autograd would transpose the sparse matrix again at every step.
-        [slope] = torch.autograd.grad(total, scores)
-        on_dense.grad = dense.T @ slope + PENALTY * on_dense
-        on_words.grad = words_transposed @ slope + PENALTY * on_words
-        bias.grad = slope.sum(0, keepdim=True)
-        return total.detach() + PENALTY / 2 * (on_dense.square().sum() + on_words.square().sum())
-
-    optimizer.step(loss)
-    sparse = np.zeros((BUCKETS, sum(sizes)), np.float32)
-    sparse[used] = on_words.numpy()
-    return features, Heads(on_dense.numpy(), sparse, bias[0].numpy())
+    dense = (examples.features - mean) * scale
+    directions = np.linalg.eigh(dense.T @ dense).eigenvectors  # the main ones last
+    projection = np.ascontiguousarray(directions[:, -min(COMPONENTS, count // 2) :])
+    exemplars = dense @ projection
+    exemplars /= np.maximum(np.linalg.norm(exemplars, axis=1, keepdims=True), 1e-6)
+    return Features(mean, scale, rarity, projection, exemplars)

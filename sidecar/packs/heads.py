@@ -1,4 +1,4 @@
-"""A pack's arithmetic: linear heads over the encoder's features and the hashed words."""
+"""A pack's arithmetic: heads over the encoder's features, hashed words and nearby cases."""
 
 from dataclasses import dataclass
 
@@ -17,21 +17,23 @@ class Features:
     mean: Floats  # [features]
     scale: Floats  # [features]
     rarity: Floats  # [buckets]; 0 for a bucket never seen in training
-    exemplars: Floats  # [count, features], of unit length
+    projection: Floats  # [features, components]
+    exemplars: Floats  # [cases, components], of unit length
 
     def dense(self, features: Floats) -> Floats:
         return (features - self.mean) * self.scale
 
     def sparse(self, text: str) -> tuple[NDArray[np.int64], Floats]:
-        buckets, counts = grams(text)
+        buckets, counts = grams(text, opening=True)
         weights = counts * self.rarity[buckets]
         return buckets, weights / max(float(np.linalg.norm(weights)), 1e-6)
 
-    def likeness(self, dense: Floats, weights: Floats) -> tuple[float, float]:
-        """The cosine to the nearest exemplar, and the share of the text's pieces seen before."""
+    def cosines(self, dense: Floats) -> Floats:
+        """To each training case."""
         # einsum, since BLAS would wake its own threads beside torch's for so small a product.
-        nearest = np.einsum("ef,f->e", self.exemplars, dense).max() / np.sqrt((dense**2).sum())
-        return float(nearest), float((weights > 0).mean()) if len(weights) else 0.0
+        point = np.einsum("f,fc->c", dense, self.projection)
+        result: Floats = np.einsum("ec,c->e", self.exemplars, point / np.sqrt((point**2).sum()))
+        return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +42,23 @@ class Heads:
 
     dense: Floats  # [features, options]
     sparse: Floats  # [buckets, options]
+    nearby: Floats  # [cases, options]
     bias: Floats  # [options]
 
-    def logits(self, dense: Floats, buckets: NDArray[np.int64], weights: Floats) -> Floats:
-        words = np.einsum("b,bo->o", weights, self.sparse[buckets])
-        result: Floats = np.einsum("f,fo->o", dense, self.dense) + words + self.bias
+    def logits(
+        self, dense: Floats, buckets: NDArray[np.int64], weights: Floats, cosines: Floats
+    ) -> Floats:
+        terms = (
+            (dense, self.dense),
+            (weights, self.sparse[buckets]),
+            (kernel(cosines), self.nearby),
+        )
+        result: Floats = self.bias + sum(np.einsum("i,io->o", *term) for term in terms)
         return result
+
+
+def kernel(cosines: Floats) -> Floats:
+    return np.exp(2 * (cosines - 1))
 
 
 def softmax(logits: Floats) -> NDArray[np.float64]:

@@ -35,7 +35,7 @@ class Pack:
     encoder: Pin
     questions: Mapping[str, Any]  # in TypeSafe's shape
     field: str | None  # the field of an object state that it reads; None reads all of it
-    least_likeness: tuple[float, float]  # below either, an input is unlike the training data
+    least_likeness: tuple[float, float]  # the nearest case's cosine, and the share of known pieces
     quality: Mapping[str, Any]
     features: Features
     heads: Heads
@@ -59,15 +59,16 @@ class Pack:
     def logits(self, features: Floats, text: str) -> tuple[Floats, bool]:
         """Of every option, and whether the input is unlike the training data."""
         dense, (buckets, weights) = self.features.dense(features), self.features.sparse(text)
-        likeness = zip(self.features.likeness(dense, weights), self.least_likeness, strict=True)
-        return self.heads.logits(dense, buckets, weights), any(a < b for a, b in likeness)
+        cosines, (nearest, seen) = self.features.cosines(dense), self.least_likeness
+        unfamiliar = cosines.max() < nearest or (weights > 0).sum() < seen * max(1, len(weights))
+        return self.heads.logits(dense, buckets, weights, cosines), bool(unfamiliar)
 
     def probabilities(self, question: Question, logits: Floats) -> list[float]:
         columns = self._columns[_identity(question)]
         return list(softmax(logits[[columns[text] for text in question.options]]).tolist())
 
     def save(self, folder: Path) -> None:
-        narrow = {"rarity", "exemplars", "sparse"}  # the large ones
+        narrow = {"rarity", "projection", "exemplars", "sparse"}  # the large ones
         arrays = vars(self.features) | vars(self.heads)
         tensors = safetensors.numpy.save(
             {
@@ -99,7 +100,7 @@ def load_pack(folder: Path) -> Pack:
         if hashlib.sha256(content).hexdigest() != raw["heads_sha256"]:
             raise ValueError("heads.safetensors does not match pack.json")
         arrays = {k: v.astype(np.float32) for k, v in safetensors.numpy.load(content).items()}
-        heads = Heads(*(arrays.pop(name) for name in ("dense", "sparse", "bias")))
+        heads = Heads(*(arrays.pop(name) for name in ("dense", "sparse", "nearby", "bias")))
         nearest, seen = map(float, raw["least_likeness"])
         pin = Pin(**raw["encoder"])
         options = sum(len(asked.labels) for asked in read_questions(raw["questions"]))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.errors import CheckpointError
-from checkpoints.sources import describe_verification, locate
+from checkpoints.manifest import ENCODER
+from checkpoints.sources import describe_verification, locate, locate_encoder
 from sidecar.address import base_url, listen
 from sidecar.config_file import load_config
 from sidecar.engine import parity
@@ -44,6 +45,16 @@ def check_models(settings: Settings, hardware: Hardware) -> Iterator[Finding]:
         yield Finding(name, True, describe_verification(name, checkpoint.folder))
         plan = choose_plan(settings, checkpoint, hardware)
         yield _check_precision(f"{name} precision", checkpoint, plan, hardware)
+
+
+def check_encoder(settings: Settings) -> Finding:
+    try:
+        locate_encoder(ENCODER, settings.encoder_folder, offline=True)
+    except CheckpointError as error:
+        # With checkpoints named, it is fetched on first use, so its absence is no fault yet.
+        harmless = not (settings.preload_encoder or settings.offline or settings.encoder_folder)
+        return Finding("encoder", harmless or not settings.packs, str(error))
+    return Finding("encoder", True, "SHA-256 equal to the pinned one's")
 
 
 def check_port(host: str, port: int) -> Finding:

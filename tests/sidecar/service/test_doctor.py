@@ -8,13 +8,22 @@ def test_a_healthy_machine(launchd, folders):
     source = f"english={folders['english']}"
     result = cli("doctor", "--port", free_port(), "--checkpoint", source, "--precision", "fp16")
     subjects = [line.partition(":")[0].split(maxsplit=1) for line in result.stdout.splitlines()]
-    names = ["service", "port", "data", "config", "device", "english", "english precision"]
+    names = [
+        "service",
+        "port",
+        "data",
+        "config",
+        "encoder",
+        "device",
+        "english",
+        "english precision",
+    ]
     assert (result.returncode, subjects) == (0, [["ok", name] for name in names])
 
 
 def test_missing_checkpoints_come_with_a_remedy(launchd):
     result = cli("doctor", "--port", free_port())
-    assert (result.returncode, result.stdout.count("Run `laya-sidecar pull`")) == (1, 3)
+    assert (result.returncode, result.stdout.count("Run `laya-sidecar pull`")) == (1, 4)
 
 
 def test_a_drifting_precision_and_an_absent_device(english):
