@@ -28,9 +28,9 @@ def test_uncached(benchmark, client, workload):
     benchmark.pedantic(ask, rounds=3, warmup_rounds=1)
 
 
-@pytest.mark.parametrize("model", ["laya", "auto"])
+@pytest.mark.parametrize("model", ["laya", "laya-auto"])
 def test_time_outside_the_model(small, model):
-    """The round trip on a bare socket, less inference. `auto` adds language detection."""
+    """The round trip on a bare socket, less inference. `laya-auto` adds language detection."""
     outside = []
     with (
         sidecar(small, "--no-cache") as (_, client),
