@@ -18,7 +18,8 @@ from sidecar.store.marks import Marks
 log = logging.getLogger(__name__)
 
 PRIVATE_AT = 0.5
-WINDOW_CHARS, OVERLAP_CHARS, SMALLEST_WINDOW = 600, 120, 40
+# Small, because ordinary text around one private sentence drowns it.
+WINDOW_CHARS, OVERLAP_CHARS, SMALLEST_WINDOW = 320, 100, 40
 WINDOWS_AT_ONCE = 8
 REMEMBERED_CLEAN = 100_000
 

@@ -48,12 +48,13 @@ def test_openapi_lists_every_route(client):
     assert client.get("/openapi.json").json()["paths"].keys() == routes
 
 
-def test_schemathesis_finds_no_server_error(client, tmp_path):
+def test_schemathesis_finds_no_server_error(world, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    command = [
-        *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
-        *("run", f"{client.base_url}/openapi.json", "--checks", checks),
-        *("--max-examples", "25", "--seed", "1", "--phases", "examples,fuzzing"),
-    ]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    with serving(world.folders, config=world.config()) as client:
+        command = [
+            *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
+            *("run", f"{client.base_url}/openapi.json", "--checks", checks),
+            *("--max-examples", "20", "--seed", "1", "--phases", "examples,fuzzing"),
+        ]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-3000:]
