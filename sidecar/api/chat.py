@@ -36,9 +36,7 @@ class ChatRoutes:
     async def forward(self, request: Request) -> Response:
         chat = await _read(request)
         if not self._wiring.config.models and not self._wiring.config.upstream.base_url:
-            return error_response(
-                request.state.dialect, 503, NO_MODELS, {"x-should-retry": "false"}
-            )
+            return error_response(request.state.dialect, 422, NO_MODELS)
         try:
             exchange = await while_connected(request.receive, self._router.forward(chat))
         except RoutingError as error:

@@ -189,7 +189,7 @@ class Planner:
 
     def _refusal(self, route: Route) -> tuple[int, str]:
         if not self._config.models:
-            return 503, NO_MODELS
+            return 422, NO_MODELS
         why = "; ".join(f"{c.id}: {c.why}" for c in route.candidates if c.why != "not local")
         why = why or "none has local: true"
         if route.verdict.private:

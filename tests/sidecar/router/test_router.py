@@ -159,7 +159,7 @@ def test_the_state_is_fitted_in_tokens_so_the_request_survives(world):
 
 def test_without_chat_models_it_says_what_to_add(client):
     refused, dry = send(client, "hello"), send(client, "hello", path="/route").json()
-    assert (refused.status_code, dry["model"]) == (503, None)
+    assert (refused.status_code, dry["model"]) == (422, None)
     assert "Add `models`" in refused.text
     assert "Add `models`" in dry["error"]
     assert dry["signals"]["primary"]
