@@ -30,7 +30,7 @@ class Benchmark:
         self._run, self._seconds, self._samples = run, seconds, samples
         self._arguments = [*arguments, "--no-cache"]
         self._seeds = count()
-        self._seconds_per_token = 0.0
+        self._seconds_per_token = float("inf")  # the best seen, as one request can be unlucky
 
     def cases(self) -> Iterator[Case]:
         started = time.perf_counter()
@@ -45,8 +45,7 @@ class Benchmark:
                 detail[k] for k in ("backend", "device", "precision")
             )
             run.buckets = len(detail["pad_buckets"])
-            took, tokens = self._ask(client, yes_no(-2, 1, 30))
-            self._seconds_per_token = took / tokens
+            self._ask(client, yes_no(-2, 1, 30))
             alone = {}
             for name, make in WORKLOADS.items():
                 [alone[name]] = self._in_turn({name: (client, make)}, TYPICAL_TOKENS[name])
@@ -133,4 +132,6 @@ class Benchmark:
         started = time.perf_counter()
         response = client.post("/v1/systemone", json=body | {"model": self._run.checkpoint})
         took = time.perf_counter() - started
-        return took, response.raise_for_status().json()["usage"]["input_tokens"]
+        tokens = response.raise_for_status().json()["usage"]["input_tokens"]
+        self._seconds_per_token = min(self._seconds_per_token, took / tokens)
+        return took, tokens
