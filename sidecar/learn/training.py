@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from sidecar.learn.scoring import best_temperature
-from sidecar.packs.heads import Features, Floats, Heads, kernel
+from sidecar.packs.heads import Features, Floats, Heads, kernel, unit
 from sidecar.packs.lexical import BUCKETS, grams
 
 FOLDS = 8
@@ -102,6 +102,4 @@ def _describe(examples: Examples) -> Features:
     dense = (examples.features - mean) * scale
     directions = np.linalg.eigh(dense.T @ dense).eigenvectors  # the main ones last
     projection = np.ascontiguousarray(directions[:, -min(COMPONENTS, count // 2) :])
-    exemplars = dense @ projection
-    exemplars /= np.maximum(np.linalg.norm(exemplars, axis=1, keepdims=True), 1e-6)
-    return Features(mean, scale, rarity, projection, exemplars)
+    return Features(mean, scale, rarity, projection, unit(dense @ projection))

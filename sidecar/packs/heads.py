@@ -57,6 +57,11 @@ class Heads:
         return result
 
 
+def unit(rows: Floats) -> Floats:
+    scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)
+    return scaled
+
+
 def kernel(cosines: Floats) -> Floats:
     return np.exp(2 * (cosines - 1))
 

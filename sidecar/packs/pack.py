@@ -18,7 +18,7 @@ from checkpoints.manifest import ENCODER_FILES, Pin
 from checkpoints.questions import Question
 from sidecar.errors import RequestError, SetupError
 from sidecar.home import home, write_private
-from sidecar.packs.heads import Features, Floats, Heads, softmax
+from sidecar.packs.heads import Features, Floats, Heads, softmax, unit
 from sidecar.packs.lexical import BUCKETS
 from sidecar.wire.typesafe import read_questions
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 BUILT_IN = Path(__file__).parent / "builtin"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+NARROW = {"rarity": "float16", "projection": "float16", "sparse": "float16", "exemplars": "int8"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +69,12 @@ class Pack:
         return list(softmax(logits[[columns[text] for text in question.options]]).tolist())
 
     def save(self, folder: Path) -> None:
-        narrow = {"rarity", "projection", "exemplars", "sparse"}  # the large ones
         arrays = vars(self.features) | vars(self.heads)
+        # Only an exemplar's direction counts, so each may fill the range of a byte.
+        largest = np.abs(arrays["exemplars"]).max(1, keepdims=True, initial=1e-6)
+        arrays["exemplars"] = np.round(arrays["exemplars"] / largest * 127)
         tensors = safetensors.numpy.save(
-            {
-                k: np.ascontiguousarray(v, np.float16 if k in narrow else np.float32)
-                for k, v in arrays.items()
-            }
+            {k: np.ascontiguousarray(v, NARROW.get(k, "float32")) for k, v in arrays.items()}
         )
         description = {
             "format": FORMAT,
@@ -100,6 +100,7 @@ def load_pack(folder: Path) -> Pack:
         if hashlib.sha256(content).hexdigest() != raw["heads_sha256"]:
             raise ValueError("heads.safetensors does not match pack.json")
         arrays = {k: v.astype(np.float32) for k, v in safetensors.numpy.load(content).items()}
+        arrays["exemplars"] = unit(arrays["exemplars"])
         heads = Heads(*(arrays.pop(name) for name in ("dense", "sparse", "nearby", "bias")))
         nearest, seen = map(float, raw["least_likeness"])
         pin = Pin(**raw["encoder"])
