@@ -3,6 +3,7 @@
 # make lint    ruff and mypy
 # make lock    resolve requirements.lock again
 # make pack    rebuild the built-in routing pack from training/routing.jsonl
+# make matchers  retrain the filter's adapters from training/fields and training/skills
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
@@ -10,7 +11,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$name && break; done)
 
-.PHONY: run test lint lock pack install dev
+.PHONY: run test lint lock pack matchers install dev
 
 run: install
 	$(BIN)/laya-sidecar serve $(ARGS)
@@ -30,6 +31,10 @@ lock:
 pack: install
 	$(BIN)/laya-sidecar learn training/routing.jsonl --out sidecar/packs/builtin/routing --force \
 		--device cpu --precision fp32
+
+matchers: install
+	$(BIN)/python -m training.matchers multilingual $(ARGS)
+	$(BIN)/python -m training.matchers english $(ARGS)
 
 install: .venv/installed
 dev: .venv/installed-dev

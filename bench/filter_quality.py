@@ -4,51 +4,26 @@ import argparse
 import asyncio
 import statistics
 
-import torch
-
 from sidecar import exact
 from sidecar.decisions.laya import LayaDecider
 from sidecar.engine.engine import started_engine
-from sidecar.filter import paths, skills
+from sidecar.filter import skills
 from sidecar.filter.calibration import sweep
-from sidecar.filter.scorers import is_noise
 from sidecar.filter.service import FilterService
-from sidecar.filter.task import read_task
 from sidecar.settings import Settings
 from tests.support.evaluation import filter_cases, skill_cases
 
 
-async def fit(service):
-    """Prints the embedding scorer's weights."""
-    rows, needed = [], []
-    for _, case in filter_cases("calibration"):
-        task = read_task(case)
-        fields = [leaf for leaf in paths.leaves(case["payload"]) if not is_noise(task, leaf)]
-        rows += await service.scorers["embedding"].features(task, fields)
-        needed += [
-            any(paths.covers(path, leaf.path) for path in case["critical"]) for leaf in fields
-        ]
-    x, y = torch.tensor(rows).float(), torch.tensor(needed).float()
-    weights = torch.zeros(x.shape[1], requires_grad=True)
-    optimizer = torch.optim.LBFGS([weights], max_iter=300, line_search_fn="strong_wolfe")
-
-    def loss():
-        optimizer.zero_grad()
-        total = torch.nn.functional.binary_cross_entropy_with_logits(
-            x @ weights, y, reduction="sum"
-        )
-        (total := total + weights[1:].square().sum()).backward()
-        return total
-
-    optimizer.step(loss)
-    service.scorers["embedding"].WEIGHTS = tuple(round(w, 2) for w in weights.tolist())
-    print("WEIGHTS =", service.scorers["embedding"].WEIGHTS)
+async def tune(service):
     for name, cases in (
         ("embedding", filter_cases("calibration")),
         ("skills", skill_cases("calibration")),
     ):
         for p in await sweep(service, cases, name):
-            print(f"{name} {p.threshold:g}: saved {p.saved:.1%}, lost {p.lost} of {p.needed}")
+            print(
+                f"{name} {p.threshold:g}: saved {p.saved:.1%}, lost {p.lost} of {p.needed}, "
+                f"{p.after / len(cases):.2f} left a case"
+            )
 
 
 async def report(service, engine):
@@ -78,9 +53,9 @@ async def report(service, engine):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fit", action="store_true", help="use only the calibration part")
-    fitting = parser.parse_args().fit
+    parser.add_argument("--tune", action="store_true", help="sweep the calibration part")
+    tuning = parser.parse_args().tune
     engine = started_engine(Settings(checkpoints={}, preload_encoder=True))
     service = FilterService(engine, LayaDecider(engine))
-    asyncio.run(fit(service) if fitting else report(service, engine))
+    asyncio.run(tune(service) if tuning else report(service, engine))
     engine.close()

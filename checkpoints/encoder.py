@@ -33,6 +33,7 @@ class Encoder:
     encoder: EncoderConfig
     tokenizer: Tokenizer
     max_len: int = MAX_LEN
+    adapter: Path | None = None  # safetensors; each matrix gains its own `up` times `down`
 
     @classmethod
     def open(cls, folder: Path) -> "Encoder":

@@ -75,7 +75,7 @@ class Pin:
     sha256: Mapping[str, str]  # of each of ENCODER_FILES
 
 
-# By IBM, Apache-2.0.
+# Both by IBM, Apache-2.0.
 ENCODER = Pin(
     "ibm-granite/granite-embedding-97m-multilingual-r2",
     "d0638e6c9b1f30388df3fd3187951b547c422883",
@@ -85,3 +85,14 @@ ENCODER = Pin(
         WEIGHTS: "f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
     },
 )
+# Four times the arithmetic, which skill selection can afford: it encodes one request a call.
+ENGLISH_ENCODER = Pin(
+    "ibm-granite/granite-embedding-english-r2",
+    "47ea694b257b703fee9253d75c2b1f2985180498",
+    {
+        "config.json": "bc4ad4e8cd50c0069292863117823f665da70bbbdea40fd4ea77d80609ade241",
+        "tokenizer.json": "6c8aaa9a542084f2457eab775d4eeb51f92a70c0fd9de28d5edb0ddec3c08d30",
+        WEIGHTS: "23bd9625b32680f180703408ed9d8d7b3a9c1efe4c950111e3ae9d9695b21b29",
+    },
+)
+ENCODERS = {"encoder": ENCODER, "English encoder": ENGLISH_ENCODER}

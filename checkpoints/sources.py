@@ -8,7 +8,16 @@ from pathlib import Path
 
 from checkpoints import hub
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import ENCODER_FILES, FILES, PUBLISHED, REPO, REVISION, WEIGHTS, Pin
+from checkpoints.manifest import (
+    ENCODER_FILES,
+    ENGLISH_ENCODER,
+    FILES,
+    PUBLISHED,
+    REPO,
+    REVISION,
+    WEIGHTS,
+    Pin,
+)
 
 SUMS = "SHA256SUMS"  # the format of `shasum -a 256`
 HUB_REPO = re.compile(r"(\w(?:[\w.-]*\w)?/\w(?:[\w.-]*\w)?)(?:@([\w./-]+))?", re.ASCII)
@@ -41,11 +50,17 @@ def locate(name: str, source: str | None, offline: bool, refresh: bool = False) 
         ) from error
 
 
-def locate_encoder(pin: Pin, folder: Path | None, offline: bool, refresh: bool = False) -> Path:
-    """From `folder` if one is given, else from the hub. Either way it must match the pin."""
+def encoder_place(pin: Pin, copy: Path) -> Path:
+    """One copy holds both encoders, so that there is one folder to carry and to name."""
+    return copy / "english" if pin == ENGLISH_ENCODER else copy
+
+
+def locate_encoder(pin: Pin, copy: Path | None, offline: bool, refresh: bool = False) -> Path:
+    """From `copy` if one is given, else from the hub. Either way it must match the pin."""
     try:
-        if folder is None:
+        if copy is None:
             return _pinned(pin, "", ENCODER_FILES, offline, refresh)
+        folder = encoder_place(pin, copy)
         if damaged := _mismatches(folder, pin.sha256, ENCODER_FILES):
             raise CheckpointError(f"{folder / damaged[0]} is not {pin.repo}'s. Copy it again.")
     except OSError as error:

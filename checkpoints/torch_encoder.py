@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import torch
 from safetensors import safe_open
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import gelu, layer_norm, silu
 
@@ -109,11 +110,14 @@ class ModernBert:
 
     def _load(self, model: Checkpoint | Encoder, make_linear: torch_linear.MakeLinear) -> None:
         shapes, absent_prefix = model.shapes, "encoder." if isinstance(model, Encoder) else ""
+        adapter = load_file(model.adapter) if isinstance(model, Encoder) and model.adapter else {}
         # Read, not mapped: mapped pages would count against memory beside the converted copies.
         with safe_open(model.weights, framework="pt", backend="pread") as file:
 
             def read(name: str, dtype: torch.dtype) -> Tensor:
                 tensor: Tensor = file.get_tensor(name.removeprefix(absent_prefix))
+                if (up := adapter.get(name + ".up")) is not None:
+                    tensor = tensor.float().addmm(up.float(), adapter[name + ".down"].float())
                 # Embeddings stay as stored, since only the rows looked up need widening.
                 stays = name == EMBEDDINGS and self._device.type == "cpu"
                 return tensor if stays else tensor.to(dtype).to(self._device)
@@ -132,6 +136,9 @@ class ModernBert:
 class TorchEmbedder(ModernBert):
     @torch.inference_mode()
     def logits(self, batch: Batch, shallow: bool = False) -> Logits:
+        return self.features(batch, shallow).cpu().numpy()
+
+    def features(self, batch: Batch, shallow: bool = False) -> Tensor:
         """[markers, (1 + POOLED_LAYERS) * width]: each row's first token, then its means."""
         inputs = self.upload(batch)
         averaging = torch.from_numpy(batch.averaging()).to(self._device)  # [markers, tokens]
@@ -140,7 +147,7 @@ class TorchEmbedder(ModernBert):
         layers = enumerate(self._layers(inputs, shallow), start=1)
         normed = {count: self._final_norm(x) for count, x in layers if count in taps}
         first = normed[depth].index_select(0, inputs.markers)
-        return torch.cat([first, *(averaging @ normed[tap] for tap in taps)], 1).cpu().numpy()
+        return torch.cat([first, *(averaging @ normed[tap] for tap in taps)], 1)
 
 
 def _rotate(x: Tensor, turn: Tensor) -> Tensor:

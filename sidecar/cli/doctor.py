@@ -23,14 +23,14 @@ def run(args: argparse.Namespace) -> int:
     from sidecar.service.doctor import (
         Finding,
         check_config,
-        check_encoder,
+        check_encoders,
         check_home,
         check_models,
         check_port,
     )
 
     quick = [Finding("service", *_service()), check_port(args.host, args.port), check_home()]
-    quick += [check_config(args.config), check_encoder(options.settings(args))]
+    quick += [check_config(args.config), *check_encoders(options.settings(args))]
     healthy = True
     for finding in chain(quick, check_models(options.settings(args), Hardware())):
         print(f"{'ok' if finding.ok else 'PROBLEM':8}{finding.subject}: {finding.text}", flush=True)

@@ -38,7 +38,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-packs", action="store_true", help="leave every question to Laya")
     parser.add_argument(
-        "--encoder", type=Path, metavar="DIR", help="a copy of the small encoder, from pull --to"
+        "--encoder", type=Path, metavar="DIR", help="a copy of the two encoders, from pull --to"
     )
     parser.add_argument("--offline", action="store_true", help="open no connection beyond loopback")
 

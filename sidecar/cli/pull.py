@@ -7,8 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import ENCODER, ENCODER_FILES
-from checkpoints.sources import describe_verification, export, is_published, locate, locate_encoder
+from checkpoints.manifest import ENCODER_FILES, ENCODERS, Pin
+from checkpoints.sources import (
+    describe_verification,
+    encoder_place,
+    export,
+    is_published,
+    locate,
+    locate_encoder,
+)
 from sidecar.cli import options
 from sidecar.errors import SetupError
 from sidecar.home import absolute
@@ -47,18 +54,19 @@ def pull(
             locate(name, str(folder), offline=True)
         return f"{folder} ({describe_verification(name, folder)})"
 
-    def encoder() -> str:
-        folder = locate_encoder(ENCODER, args.encoder, args.offline, refresh=True)
+    def encoder(pin: Pin) -> str:
+        folder = locate_encoder(pin, args.encoder, args.offline, refresh=True)
         if target:
-            export(folder, folder := absolute(target) / "encoder", ENCODER_FILES)
-            locate_encoder(ENCODER, folder, offline=True)
+            copy = absolute(target) / "encoder"
+            export(folder, encoder_place(pin, copy), ENCODER_FILES)
+            folder = locate_encoder(pin, copy, offline=True)
         return f"{folder} (SHA-256 equal to the pinned one's)"
 
     steps: dict[str, Callable[[], str]] = {
         n: partial(checkpoint, n, s) for n, s in options.sources(args).items()
     }
     if args.encoder or not (args.no_packs or args.checkpoint):
-        steps["encoder"] = encoder
+        steps |= {name: partial(encoder, pin) for name, pin in ENCODERS.items()}
     usable = dict.fromkeys(steps, False)
     for name, step in steps.items():
         try:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from checkpoints.encoder import Text
 from checkpoints.manifest import Pin
 from sidecar.engine.engine import Engine
+from sidecar.engine.models import encoder_key
 from sidecar.errors import UnavailableError
 from sidecar.offload import offload
 
@@ -26,15 +28,18 @@ class Embedded:
     inference_s: float
 
 
-async def embed(engine: Engine, pin: Pin, texts: Sequence[str]) -> Embedded:
+async def embed(
+    engine: Engine, pin: Pin, texts: Sequence[str], adapter: Path | None = None
+) -> Embedded:
     if not engine.ready:
         raise UnavailableError("The models are not loaded yet.", retry_after=2)
-    is_open = pin.revision in engine.models.encoders
-    encoder = await offload(lambda: engine.models.open_encoder(pin), trivial=is_open)
+    key, models = encoder_key(pin, adapter), engine.models
+    is_open = key in models.encoders
+    encoder = await offload(lambda: models.open_encoder(pin, adapter), trivial=is_open)
     started = time.perf_counter()
     short = sum(map(len, texts)) <= SHORT_TEXT_CHARS
     read = await offload(lambda: encoder.texts(texts), trivial=short)
     tokenize_s = time.perf_counter() - started
-    scored = await asyncio.wrap_future(engine.submit(pin.revision, [text.row for text in read]))
+    scored = await asyncio.wrap_future(engine.submit(key, [text.row for text in read]))
     features = np.concatenate(scored.logits)
     return Embedded(read, features, tokenize_s, scored.queue_s, scored.inference_s)

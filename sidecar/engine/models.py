@@ -5,16 +5,19 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.encoder import Encoder
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import ENCODER, Pin
-from checkpoints.sources import locate, locate_encoder
+from checkpoints.manifest import ENCODER, ENGLISH_ENCODER, Pin
+from checkpoints.sources import locate
 from sidecar.engine import parity
+from sidecar.engine.encoder_files import EncoderFiles
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.metrics import Metrics
 from sidecar.engine.plan import REFERENCE, Plan, default_plan, with_options
@@ -24,8 +27,6 @@ from sidecar.errors import SetupError, UnavailableError
 from sidecar.settings import Settings
 
 log = logging.getLogger(__name__)
-
-RETRY_ENCODER_S = 600
 
 Weights = TypeVar("Weights", Checkpoint, Encoder)
 
@@ -48,14 +49,18 @@ class Model(Generic[Weights]):
         return parameters * (4 if self.plan.precision == "fp32" else 2)
 
 
+def encoder_key(pin: Pin, adapter: Path | None) -> str:
+    return f"{pin.revision}+{adapter.stem}" if adapter else pin.revision
+
+
 class Models:
     def __init__(self, settings: Settings, hardware: Hardware, metrics: Metrics) -> None:
         self._settings, self._hardware, self._metrics = settings, hardware, metrics
         # Replaced, never changed in place, so that other threads can iterate over them.
         self.served: dict[str, Model[Checkpoint]] = {}
-        self.encoders: dict[str, Model[Encoder]] = {}  # by revision
+        self.encoders: dict[str, Model[Encoder]] = {}  # by encoder_key
         self.failed: dict[str, str] = {}
-        self._encoder_failures: dict[str, tuple[float, str]] = {}
+        self._files = EncoderFiles(settings)
         self._opening = threading.Lock()
         self._device = "cpu"
 
@@ -84,33 +89,23 @@ class Models:
                     "" if isinstance(error, UnavailableError) else f" {error}",
                 )
                 self.encoders = {}
+            with suppress(UnavailableError):  # fetched now, so that no request waits for it
+                self._files.open(ENGLISH_ENCODER)
         if settings.needs_checkpoint and not self.served:
             if not self.encoders:
                 raise SetupError("No checkpoint could be loaded; the reasons are above.")
             log.warning("Without Laya, only the questions that a pack knows can be answered.")
 
-    def open_encoder(self, pin: Pin) -> Encoder:
+    def open_encoder(self, pin: Pin, adapter: Path | None = None) -> Encoder:
         """For any thread: it reads the tokenizer, and leaves the weights for later."""
-        if model := self.encoders.get(pin.revision):
-            return model.checkpoint
-        with self._opening:
-            if pin.revision not in self.encoders:
-                settings = self._settings
-                failed_at, why = self._encoder_failures.get(pin.revision, (-math.inf, ""))
-                if time.monotonic() < failed_at + RETRY_ENCODER_S:
-                    raise UnavailableError(why)
-                try:
-                    folder = locate_encoder(pin, settings.encoder_folder, settings.offline)
-                except CheckpointError as error:
-                    why = f"The small encoder is not available. {error}"
-                    self._encoder_failures[pin.revision] = time.monotonic(), why
-                    log.warning("%s", why)
-                    raise UnavailableError(why) from error
-                plan = with_options(default_plan("torch", self._device), settings)
-                self.encoders = self.encoders | {
-                    pin.revision: Model("encoder", Encoder.open(folder), plan)
-                }
-        return self.encoders[pin.revision].checkpoint
+        key = encoder_key(pin, adapter)
+        if key not in self.encoders:
+            encoder = replace(self._files.open(pin), adapter=adapter)
+            plan = with_options(default_plan("torch", self._device), self._settings)
+            name = f"{adapter.stem}-matcher" if adapter else "encoder"
+            with self._opening:
+                self.encoders = {key: Model(name, encoder, plan)} | self.encoders
+        return self.encoders[key].checkpoint
 
     def get(self, name: str) -> Model[Any]:
         return self.served.get(name) or self.encoders[name]

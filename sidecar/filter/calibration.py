@@ -13,7 +13,7 @@ from sidecar.learn.cases import Record
 from sidecar.reports.terminal import progress
 
 # Fine near zero, where the embedding scorer's useful range lies.
-THRESHOLDS = (0.0, *(round(0.001 * 1.25**n, 4) for n in range(21)), *(n / 20 for n in range(2, 20)))
+THRESHOLDS = (0.0, *(round(0.0001 * 1.3**n, 5) for n in range(26)), *(n / 20 for n in range(2, 20)))
 
 
 @dataclass

@@ -16,7 +16,7 @@ _PAGING = re.compile(
     r"|has (?:more|next)|is (?:last|truncated))\b"
     r"|\b(?:next|prev|previous) (?:page|token|link|marker|offset|url|records)\b"
     r"|\b(?:page|sync) token\b"
-    r"|(?:^|links? )(?:next|prev|previous)\b"
+    r"|(?:^|links? |pages )(?:next|prev|previous)\b"
 )
 # These mean paging or an outcome only near the top of a payload.
 _ENVELOPE = re.compile(

@@ -5,13 +5,14 @@ import json
 from typing import Any
 
 from sidecar import exact, limits
+from sidecar.decisions.language import is_english
 from sidecar.decisions.types import Decider
 from sidecar.engine.engine import Engine
 from sidecar.errors import RequestError, SetupError, UnavailableError
 from sidecar.filter import paths, skills
+from sidecar.filter.matcher import Matcher
 from sidecar.filter.originals import Originals
 from sidecar.filter.scorers import EmbeddingScorer, LayaScorer, RuleScorer, Scorer
-from sidecar.filter.similarity import Similarity
 from sidecar.filter.task import MOST_PATTERNS, read_list, read_task
 from sidecar.filter.thresholds import Thresholds
 from sidecar.filter.trimming import Trimmer
@@ -25,9 +26,11 @@ DEFAULT_BUDGET_MS, LONGEST_BUDGET_MS = 2000, 600_000
 
 class FilterService:
     def __init__(self, engine: Engine, decider: Decider) -> None:
-        self.similarity, self.thresholds = Similarity(engine), Thresholds()
+        self.thresholds = Thresholds()
+        self._multilingual = Matcher(engine, "multilingual")
+        self._english = Matcher(engine, "english")
         scorers: list[Scorer] = [
-            EmbeddingScorer(self.similarity),
+            EmbeddingScorer(self._multilingual),
             RuleScorer(),
             LayaScorer(decider),
         ]
@@ -99,10 +102,19 @@ class FilterService:
         threshold = self._threshold(
             _number(body, "threshold", 1), skills.SCORER, skills.WORDING, skills.THRESHOLD
         )
-        scores = await skills.score_skills(self.similarity, request, offered)
+        english = await asyncio.to_thread(is_english, request)
+        matcher = self._english if english else self._multilingual
+        try:
+            scores = await skills.score_skills(matcher, request, offered)
+        except UnavailableError as error:
+            if error.retry_after or not english:
+                raise
+            matcher = self._multilingual  # the reply names it
+            scores = await skills.score_skills(matcher, request, offered)
         return {
             "selected": skills.selected(scores, threshold),
             "scores": scores,
+            "encoder": matcher.name,
             "threshold": threshold,
         }
 

@@ -1,33 +1,41 @@
 """Which skills a request needs, from their one-line descriptions."""
 
-import asyncio
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from sidecar.errors import RequestError
-from sidecar.filter.similarity import Similarity, shared_spelling
+from sidecar.filter.matcher import Matcher
 from sidecar.filter.task import read_list
 
 SCORER, WORDING, THRESHOLD = "skills", "1", 0.55
-MOST_SKILLS = 512
-SPELLING_WEIGHT, SHARPNESS = 1.7, 20.0
-EVEN_ODDS = 0.1  # this far above the other skills' closeness scores 0.5
+MOST_SKILLS, MOST_CLAUSES = 512, 6
+SHARPNESS, NO_SKILL = 15.0, 2.0  # as in training: a cosine's scale, and the logit of needing none
+RIVALRY = 0.5  # at 1 this is a softmax, where two needed skills would halve each other
+CLAUSE_WEIGHT = 0.4
+EVEN_ODDS = 0.95  # set on the calibration requests, so that just under two skills are loaded
+_BREAK = re.compile(r"[.?!;]\s|\n| (?:and|then|plus|also) ")
+
+
+def phrases(skills: Mapping[str, str]) -> list[str]:
+    return [f"{name.replace('-', ' ')}: {description}" for name, description in skills.items()]
 
 
 async def score_skills(
-    similarity: Similarity, request: str, skills: Mapping[str, str]
+    matcher: Matcher, request: str, skills: Mapping[str, str]
 ) -> dict[str, float]:
-    """From 0 to 1, by how far each skill stands out from the others."""
+    """From 0 to 1. Clauses count too, since a second errand is faint in the whole request."""
     if not skills or not request.strip():
         return dict.fromkeys(skills, 0.0)
-    texts = [f"{name.replace('-', ' ')}: {description}" for name, description in skills.items()]
-    [meaning] = await similarity.of([request], texts)
-    spelling = await asyncio.to_thread(shared_spelling, request, texts)
-    closeness = meaning.astype(np.float64) + SPELLING_WEIGHT * spelling
-    usual = closeness.sum() / (len(skills) + 2)  # with two unrelated ones, for short lists
-    shares = 1 / (1 + np.exp(SHARPNESS * (usual + EVEN_ODDS - closeness)))
+    clauses = [part for part in _BREAK.split(request) if len(part.split()) >= 3]
+    asked = [request, *(clauses[:MOST_CLAUSES] if len(clauses) > 1 else [request])]
+    requests, offered = np.split(await matcher.vectors([*asked, *phrases(skills)]), [len(asked)])
+    logits = SHARPNESS * np.einsum("rw,sw->rs", requests, offered, dtype=float)
+    logits -= RIVALRY * np.log(np.exp(logits).sum(1, keepdims=True) + np.exp(NO_SKILL))
+    mixed = (1 - CLAUSE_WEIGHT) * logits[0] + CLAUSE_WEIGHT * logits[1:].max(0)
+    shares = 1 / (1 + np.exp(EVEN_ODDS - mixed))
     return dict(zip(skills, shares.round(4).tolist(), strict=True))
 
 

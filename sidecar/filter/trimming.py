@@ -13,7 +13,7 @@ from sidecar import exact
 from sidecar.filter import paths
 from sidecar.filter.paths import Field, Path
 from sidecar.filter.protection import MARKER, protected, with_meaning
-from sidecar.filter.scorers import Scorer
+from sidecar.filter.scorers import Raw, Scorer
 from sidecar.filter.task import Task
 
 SMALLEST_PAYLOAD = 400  # bytes; below this the marker costs about what is saved
@@ -32,7 +32,7 @@ class Trimmed:
 
 class Trimmer:
     def __init__(self, cache: bool) -> None:
-        self._scores: OrderedDict[bytes, float] = OrderedDict()
+        self._scores: OrderedDict[bytes, Raw] = OrderedDict()
         self._cache_size = CACHED_SCORES if cache else 0
 
     async def trim(
@@ -52,22 +52,23 @@ class Trimmer:
         trees = [tree for tree in paths.subtrees(open_) if len(tree.leaves) >= SMALLEST_SUBTREE]
         # Subtrees get half the time at most, so that a slow scorer still reaches some leaves.
         tree_scores = await self._score(task, scorer, trees, deadline - budget_s / 2)
-        gone = {
-            leaf.path for t in trees if tree_scores.get(t.path, 1) < threshold for leaf in t.leaves
-        }
+        needless = (t for t in trees if max(tree_scores.get(t.path, (1,))) < threshold)
+        gone = {leaf.path for tree in needless for leaf in tree.leaves}
         open_ = [leaf for leaf in open_ if leaf.path not in gone]
         scores = await self._score(task, scorer, open_, deadline)
-        gone |= {path for path, score in scores.items() if score < threshold}
+        if scored := [leaf for leaf in open_ if leaf.path in scores]:
+            final = scorer.weigh(scored, [scores[leaf.path] for leaf in scored])
+            gone |= {f.path for f, score in zip(scored, final, strict=True) if score < threshold}
         return await asyncio.to_thread(
             _rebuild, payload, fields, gone, len(open_) - len(scores), how
         )
 
     async def _score(
         self, task: Task, scorer: Scorer, fields: Sequence[Field], deadline: float
-    ) -> dict[Path, float]:
+    ) -> dict[Path, Raw]:
         """Largest first, so that what time does not reach matters least."""
         context = hashlib.blake2b(repr((scorer.name, task)).encode(), digest_size=16).digest()
-        scores: dict[Path, float] = {}
+        scores: dict[Path, Raw] = {}
         ordered = sorted(fields, key=lambda each: -each.bytes)
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
@@ -89,7 +90,7 @@ class Trimmer:
             pass
         return scores
 
-    def _remember(self, scores: dict[bytes, float]) -> None:
+    def _remember(self, scores: dict[bytes, Raw]) -> None:
         self._scores.update(scores)
         while len(self._scores) > self._cache_size:
             self._scores.popitem(last=False)

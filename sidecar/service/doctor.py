@@ -7,7 +7,7 @@ from pathlib import Path
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import ENCODER
+from checkpoints.manifest import ENCODERS
 from checkpoints.sources import describe_verification, locate, locate_encoder
 from sidecar.address import base_url, listen
 from sidecar.config_file import load_config
@@ -47,14 +47,16 @@ def check_models(settings: Settings, hardware: Hardware) -> Iterator[Finding]:
         yield _check_precision(f"{name} precision", checkpoint, plan, hardware)
 
 
-def check_encoder(settings: Settings) -> Finding:
-    try:
-        locate_encoder(ENCODER, settings.encoder_folder, offline=True)
-    except CheckpointError as error:
-        # With checkpoints named, it is fetched on first use, so its absence is no fault yet.
-        harmless = not (settings.preload_encoder or settings.offline or settings.encoder_folder)
-        return Finding("encoder", harmless or not settings.packs, str(error))
-    return Finding("encoder", True, "SHA-256 equal to the pinned one's")
+def check_encoders(settings: Settings) -> Iterator[Finding]:
+    # With checkpoints named, one is fetched on first use, so its absence is no fault yet.
+    harmless = not (settings.preload_encoder or settings.offline or settings.encoder_folder)
+    for name, pin in ENCODERS.items():
+        try:
+            locate_encoder(pin, settings.encoder_folder, offline=True)
+        except CheckpointError as error:
+            yield Finding(name, harmless or not settings.packs, str(error))
+        else:
+            yield Finding(name, True, "SHA-256 equal to the pinned one's")
 
 
 def check_port(host: str, port: int) -> Finding:

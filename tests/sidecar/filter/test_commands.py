@@ -1,7 +1,10 @@
 import json
+import shutil
 
 import pytest
 
+from checkpoints.manifest import ENCODER, ENGLISH_ENCODER
+from checkpoints.sources import encoder_place, locate_encoder
 from sidecar.errors import SetupError
 from sidecar.filter.skill_files import read_skill_folder
 from tests.support.evaluation import FOLDER
@@ -31,6 +34,39 @@ def test_select(packed):
     assert (reply["selected"], list(reply["scores"])) == (["refunds"], list(SKILLS))
     twice = packed.post("/v1/skills/select", json={"request": "x", "skills": skills * 2})
     assert twice.json()["error"]["param"] == "skills.3"
+
+
+def select(client, request):
+    skills = [{"name": name, "description": text} for name, text in SKILLS.items()]
+    reply = client.post("/v1/skills/select", json={"request": request, "skills": skills}).json()
+    return set(reply["selected"]), reply["encoder"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "needed", "encoder"),
+    [
+        ("She was billed twice and wants her money back", {"refunds"}, "english"),
+        ("Refund order 12, then find an hour with Dana", {"refunds", "calendar"}, "english"),
+        ("What is the capital of Peru?", set(), "english"),
+        ("Verschiebe bitte mein Treffen mit Jonas auf Freitag", {"calendar"}, "multilingual"),
+    ],
+)
+def test_implied_several_no_and_foreign_skills(packed, request_, needed, encoder):
+    assert select(packed, request_) == (needed, encoder)
+
+
+def test_both_encoders_travel_in_one_folder_and_the_english_one_is_optional(english, tmp_path):
+    source, copy = tmp_path / "source", tmp_path / "encoder"
+    for pin in (ENCODER, ENGLISH_ENCODER):
+        shutil.copytree(locate_encoder(pin, None, offline=False), encoder_place(pin, source))
+    laya = ("--offline", "--checkpoint", f"english={english}")
+    assert cli("pull", *laya, "--encoder", source, "--to", tmp_path).returncode == 0
+    shutil.rmtree(source)
+    assert cli("pull", *laya, "--encoder", copy).returncode == 0
+    shutil.rmtree(copy / "english")
+    assert "English encoder" in cli("pull", *laya, "--encoder", copy).stderr
+    with serving(english, encoder_folder=copy) as client:
+        assert select(client, "Refund order 12") == ({"refunds"}, "multilingual")
 
 
 def test_the_command_prints_bodies_with_or_without_a_running_sidecar(packed, folder):

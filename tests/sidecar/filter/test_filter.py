@@ -100,6 +100,27 @@ def test_the_embedding_scorer_follows_the_request(packed):
     assert replies[0]["bytes_after"] < trim(packed, order, scorer="rules")["bytes_after"]
 
 
+def test_the_last_turn_only_adds_to_what_is_kept(packed):
+    order, history = payload("payloads/shop-order.json"), ["Shall I check the delivery address?"]
+    alone, after = (
+        trim(packed, order, "How much tax?", history=turns, threshold=0.01, budget_ms=60_000)
+        for turns in ([], history)
+    )
+    assert "city" not in alone["payload"]["order"].get("shipping_address", {})
+    assert after["payload"]["order"]["shipping_address"]["city"]
+    assert after["payload"]["order"]["total_tax"] == order["order"]["total_tax"]
+
+
+def test_the_rules_keep_file_paths_commit_hashes_and_paging(packed):
+    wanted = {
+        "mount": "/var/lib/data",
+        "commit": {"hash": "9f2c1e7"},
+        "links": {"pages": {"next": "https://api.example.com/v2/items?page=2"}},
+    }
+    reply = trim(packed, {"self": "/v2/items/7", **wanted, **NOISE}, scorer="rules")
+    assert without_marker(reply["payload"]) == wanted
+
+
 def test_the_laya_scorer_asks_once_for_each_distinct_path(client):
 
     before = metric(client, "laya_rows_total")

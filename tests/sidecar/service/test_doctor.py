@@ -23,7 +23,7 @@ def test_a_healthy_machine(launchd, folders):
 
 def test_missing_checkpoints_come_with_a_remedy(launchd):
     result = cli("doctor", "--port", free_port())
-    assert (result.returncode, result.stdout.count("Run `laya-sidecar pull`")) == (1, 4)
+    assert (result.returncode, result.stdout.count("Run `laya-sidecar pull`")) == (1, 5)
 
 
 def test_a_drifting_precision_and_an_absent_device(english):
