@@ -43,7 +43,7 @@ class RuleScorer(Scorer):
 class EmbeddingScorer(Scorer):
     """A field's share of the request's need, per byte: a short field is cheap to keep in doubt."""
 
-    name, wording, threshold, step = "embedding", "1", 0.0006, 48
+    name, wording, threshold, step = "embedding", "1", 0.001, 48
 
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
