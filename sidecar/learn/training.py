@@ -82,10 +82,9 @@ def _least_likeness(
     nearest = np.where(folds[:, None] == folds, -1, cosines).max(1)
     seen = np.zeros(len(folds))
     for fold in np.unique(folds):
-        elsewhere = np.zeros(BUCKETS, bool)
-        elsewhere[np.concatenate([buckets[n] for n in np.flatnonzero(folds != fold).tolist()])] = (
-            True
-        )
+        others = np.concatenate([buckets[n] for n in np.flatnonzero(folds != fold).tolist()])
+        counts = np.bincount(others, minlength=BUCKETS)
+        elsewhere = counts > np.median(counts)
         for n in np.flatnonzero(folds == fold).tolist():
             seen[n] = elsewhere[buckets[n]].sum() / max(1, len(buckets[n]))
     least_nearest, least_seen = np.quantile([nearest, seen], UNFAMILIAR_SHARE, axis=1).round(4)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from checkpoints.manifest import ENCODER_FILES, Pin
 from checkpoints.questions import Question
@@ -54,6 +55,12 @@ class Pack:
             for question, start in zip(known, starts, strict=False)
         }
 
+    @cached_property
+    def _known_pieces(self) -> NDArray[np.bool_]:
+        """Seen more often than the median bucket: a large pack fills most buckets by collision."""
+        rarity = np.where(self.features.rarity > 0, self.features.rarity, np.inf)
+        return rarity < np.median(rarity)
+
     def knows(self, question: Question) -> bool:
         return _identity(question) in self._columns
 
@@ -61,7 +68,8 @@ class Pack:
         """Of every option, and whether the input is unlike the training data."""
         dense, (buckets, weights) = self.features.dense(features), self.features.sparse(text)
         cosines, (nearest, seen) = self.features.cosines(dense), self.least_likeness
-        unfamiliar = cosines.max() < nearest or (weights > 0).sum() < seen * max(1, len(weights))
+        known = self._known_pieces[buckets].sum() / max(1, len(buckets))
+        unfamiliar = cosines.max() < nearest or known < seen
         return self.heads.logits(dense, buckets, weights, cosines), bool(unfamiliar)
 
     def probabilities(self, question: Question, logits: Floats) -> list[float]:
