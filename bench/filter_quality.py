@@ -1,4 +1,4 @@
-"""The filter and skill selection on evaluation/, tuned on one part and reported on the other."""
+"""The filter and skill selection on evaluation/, tuned on one part and reported on two more."""
 
 import argparse
 import asyncio
@@ -26,8 +26,9 @@ async def tune(service):
             )
 
 
-async def report(service, engine):
-    cases = filter_cases("test")
+async def report(service, engine, part):
+    print(f"\n{part}")
+    cases = filter_cases(part)
     for name in ("rules", "embedding"):
         [point] = await sweep(service, cases, name, [service.scorers[name].threshold])
         replies = [
@@ -44,7 +45,7 @@ async def report(service, engine):
             f"{1 - after / before:.1%} of tokens"
         )
         print(f"  kept {point.needed - point.lost} of {point.needed} paths in {len(cases)} tasks")
-    cases = skill_cases("test")
+    cases = skill_cases(part)
     [point] = await sweep(service, cases, "skills", [skills.THRESHOLD])
     precision = (point.needed - point.lost) / point.after
     print(f"skills: recall {point.kept:.1%}, precision {precision:.1%}")
@@ -57,5 +58,9 @@ if __name__ == "__main__":
     tuning = parser.parse_args().tune
     engine = started_engine(Settings(checkpoints={}, preload_encoder=True))
     service = FilterService(engine, LayaDecider(engine))
-    asyncio.run(tune(service) if tuning else report(service, engine))
+    if tuning:
+        asyncio.run(tune(service))
+    else:
+        for part in ("test", "fresh"):
+            asyncio.run(report(service, engine, part))
     engine.close()

@@ -29,5 +29,6 @@ def filter_cases(part):
 
 
 def skill_cases(part):
-    skills = json.loads((FOLDER / "skills.json").read_bytes())
+    name = "skills-fresh.json" if part == "fresh" else "skills.json"
+    skills = json.loads((FOLDER / name).read_bytes())
     return [(at, case | {"skills": skills}) for at, case in _cases("skill-requests.jsonl", part)]

@@ -59,7 +59,7 @@ def test_both_encoders_travel_in_one_folder_and_the_english_one_is_optional(engl
     source, copy = tmp_path / "source", tmp_path / "encoder"
     for pin in (ENCODER, ENGLISH_ENCODER):
         shutil.copytree(locate_encoder(pin, None, offline=False), encoder_place(pin, source))
-    laya = ("--offline", "--checkpoint", f"english={english}")
+    laya = ("--offline", "--checkpoint", f"english={english['english']}")
     assert cli("pull", *laya, "--encoder", source, "--to", tmp_path).returncode == 0
     shutil.rmtree(source)
     assert cli("pull", *laya, "--encoder", copy).returncode == 0
@@ -83,7 +83,7 @@ def test_a_skill_without_a_description_is_named(folder):
 
 
 def test_calibrate_stores_the_highest_safe_threshold_and_the_service_uses_it(tmp_path, english):
-    case = {"request": "Which city does it ship to?", "critical": ["order.shipping_address"]}
+    case = {"request": "Which city does it ship to?", "critical": ["order.shipping_address.zip"]}
     (tmp_path / "cases.jsonl").write_text(
         json.dumps(case | {"payload_file": str(FOLDER / "payloads/shop-order.json")})
     )

@@ -14,6 +14,7 @@ def test_a_healthy_machine(launchd, folders):
         "data",
         "config",
         "encoder",
+        "English encoder",
         "device",
         "english",
         "english precision",
