@@ -23,10 +23,7 @@ def test_a_new_and_a_known_payload(small, full):
     with server("upstream", full) as (_, upstream, _):
         for turn in range(3):
             with sidecar(small) as (_, client):
-                client.post(
-                    "/v1/skills/select",
-                    json={"request": "x", "skills": [{"name": "a", "description": "b"}]},
-                )
+                timed(client, {"loads": "the encoder " * 40}, "Hello")
                 new.append(timed(client, content, "Who opened it, and can it be merged?"))
                 known.append(timed(client, content, "Who opened it, and can it be merged?"))
             if turn == 1:

@@ -20,6 +20,11 @@ POOLED_LAYERS = 3  # the features are the first token, then the mean at this man
 _FIRST = np.zeros(1, np.int32)
 
 
+def adapter_path(name: str) -> Path:
+    """Of the filter's own weights, which ship in the package."""
+    return Path(__file__).parent / "adapters" / f"{name}.safetensors"
+
+
 @dataclass(frozen=True)
 class Text:
     row: Row

@@ -6,9 +6,9 @@ import random
 import torch
 from safetensors.torch import save_file
 
-from checkpoints.encoder import Encoder
+from checkpoints.encoder import Encoder, adapter_path
 from checkpoints.sources import locate_encoder
-from sidecar.filter.matcher import PINS, weights_path
+from sidecar.filter.matcher import PINS
 from sidecar.reports.terminal import progress
 from training.adapter import Adaptable
 from training.lessons import (
@@ -62,4 +62,4 @@ if __name__ == "__main__":
     parser.add_argument("--precision", choices=("bf16", "fp32"), default="bf16")
     args = parser.parse_args()
     trained = train(args.name, args.precision)
-    save_file({key: each.detach().half() for key, each in trained.items()}, weights_path(args.name))
+    save_file({key: each.detach().half() for key, each in trained.items()}, adapter_path(args.name))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from checkpoints.checkpoint import Checkpoint
-from checkpoints.encoder import Encoder
+from checkpoints.encoder import Encoder, adapter_path
 from checkpoints.errors import CheckpointError
 from checkpoints.manifest import ENCODER, ENGLISH_ENCODER, Pin
 from checkpoints.sources import locate
@@ -80,17 +80,7 @@ class Models:
             else:
                 self.served = self.served | {name: model}
         if settings.preload_encoder:
-            try:
-                self.open_encoder(ENCODER)
-                self._admit(self.encoders[ENCODER.revision])
-            except (UnavailableError, CheckpointError) as error:
-                log.error(
-                    "Packs are not served.%s",
-                    "" if isinstance(error, UnavailableError) else f" {error}",
-                )
-                self.encoders = {}
-            with suppress(UnavailableError):  # fetched now, so that no request waits for it
-                self._files.open(ENGLISH_ENCODER)
+            self._preload_encoders()
         if settings.needs_checkpoint and not self.served:
             if not self.encoders:
                 raise SetupError("No checkpoint could be loaded; the reasons are above.")
@@ -127,6 +117,19 @@ class Models:
         for model in self._loaded():
             if limit is not None and time.monotonic() - model.last_used >= limit:
                 self._unload(model, "being idle")
+
+    def _preload_encoders(self) -> None:
+        try:
+            # The filter's too, or loading it would use up the first call's time budget.
+            for adapter in (None, adapter_path("multilingual")):
+                self.open_encoder(ENCODER, adapter)
+                self._admit(self.encoders[encoder_key(ENCODER, adapter)])
+        except (UnavailableError, CheckpointError) as error:
+            logged = isinstance(error, UnavailableError)
+            log.error("Packs are not served.%s", "" if logged else f" {error}")
+            self.encoders = {}
+        with suppress(UnavailableError):  # only fetched, so that no request waits for a download
+            self._files.open(ENGLISH_ENCODER)
 
     def _admit(self, model: Model[Any]) -> None:
         budget = self._settings.memory_budget_bytes

@@ -4,13 +4,12 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import safe_open
 
-from checkpoints.encoder import POOLED_LAYERS
+from checkpoints.encoder import POOLED_LAYERS, adapter_path
 from checkpoints.manifest import ENCODER, ENGLISH_ENCODER
 from sidecar.engine.embedder import embed
 from sidecar.engine.engine import Engine
@@ -18,10 +17,6 @@ from sidecar.packs.heads import Floats, unit
 
 PINS = {"multilingual": ENCODER, "english": ENGLISH_ENCODER}
 CACHED_VECTORS = 20_000
-
-
-def weights_path(name: str) -> Path:
-    return Path(__file__).parent / "builtin" / f"{name}.safetensors"
 
 
 def pooled(features: Any) -> Any:
@@ -37,7 +32,7 @@ class Matcher:
 
     @cached_property
     def head(self) -> dict[str, Floats]:
-        with safe_open(weights_path(self.name), framework="numpy") as file:
+        with safe_open(adapter_path(self.name), framework="numpy") as file:
             names = [name for name in file.offset_keys() if not name.startswith("encoder.")]
             return {name: file.get_tensor(name).astype(np.float32) for name in names}
 
@@ -48,7 +43,7 @@ class Matcher:
         if missing := {
             key: text for key, text in zip(keys, texts, strict=True) if key not in found
         }:
-            pin, adapter = PINS[self.name], weights_path(self.name)
+            pin, adapter = PINS[self.name], adapter_path(self.name)
             features = (await embed(self._engine, pin, [*missing.values()], adapter)).features
             rows = unit((pooled(features) - self.head["mean"]) / self.head["spread"])
             found |= {key: row.copy() for key, row in zip(missing, rows, strict=True)}

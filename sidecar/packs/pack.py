@@ -59,7 +59,7 @@ class Pack:
     def _known_pieces(self) -> NDArray[np.bool_]:
         """Seen more often than the median bucket: a large pack fills most buckets by collision."""
         rarity = np.where(self.features.rarity > 0, self.features.rarity, np.inf)
-        return rarity < np.median(rarity)
+        return np.asarray(rarity < np.median(rarity))
 
     def knows(self, question: Question) -> bool:
         return _identity(question) in self._columns
