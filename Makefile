@@ -1,5 +1,5 @@
 # make run     serve on 127.0.0.1:8788; pass options as ARGS="--port 9000"
-# make test    run the tests
+# make test    run the tests in two processes; ARGS="-n 0" uses one
 # make lint    ruff and mypy
 # make lock    resolve requirements.lock again
 # make pack    rebuild the built-in routing pack from training/routing.jsonl
@@ -17,7 +17,7 @@ run: install
 	$(BIN)/laya-sidecar serve $(ARGS)
 
 test: dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

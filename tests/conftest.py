@@ -2,6 +2,8 @@ import os
 from contextlib import ExitStack
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # before the hub client is imported
+# Before torch is: its idle threads would spin on the core that the other test process needs.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 import pytest
 from hypothesis import settings
