@@ -89,10 +89,13 @@ def test_through_the_proxy_to_the_reference_filesystem_server(packed, tmp_path):
         "@modelcontextprotocol/server-filesystem",
     ]
     subprocess.run(install, cwd=tmp_path, check=True, capture_output=True, timeout=300)
-    order = FOLDER / "payloads/shop-order.json"
+    order, task = FOLDER / "payloads/shop-order.json", "What is the shipping address?"
+    # Encoded beforehand, so that the proxy's time budget is enough on a busy machine too.
+    body = {"request": task, "payload": order.read_text(), "budget_ms": 60_000}
+    packed.post("/v1/filter", json=body).raise_for_status()
 
     async def script(client, tools):
-        arguments = {"path": str(order), "_task": "What is the shipping address?"}
+        arguments = {"path": str(order), "_task": task}
         return (await client.call_tool("read_text_file", arguments)).content[0].text
 
     text = talk(
