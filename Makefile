@@ -2,8 +2,8 @@
 # make test    run the tests in two processes; ARGS="-n 0" uses one
 # make lint    ruff and mypy
 # make lock    resolve requirements.lock again
-# make pack    rebuild the built-in routing pack from training/routing.jsonl
-# make matchers  retrain the filter's adapters from training/fields and training/skills
+# make pack    rebuild the built-in routing pack from bench/training/routing.jsonl
+# make matchers  retrain the filter's adapters from bench/training/fields and bench/training/skills
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
@@ -29,12 +29,12 @@ lock:
 		--no-annotate pyproject.toml --output-file requirements.lock
 
 pack: install
-	$(BIN)/laya-sidecar learn training/routing.jsonl --out sidecar/packs/builtin/routing --force \
+	$(BIN)/laya-sidecar learn bench/training/routing.jsonl --out sidecar/decide/packs/builtin/routing --force \
 		--device cpu --precision fp32
 
 matchers: install
-	$(BIN)/python -m training.matchers multilingual $(ARGS)
-	$(BIN)/python -m training.matchers english $(ARGS)
+	$(BIN)/python -m bench.training.matchers multilingual $(ARGS)
+	$(BIN)/python -m bench.training.matchers english $(ARGS)
 
 install: .venv/installed
 dev: .venv/installed-dev

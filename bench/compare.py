@@ -15,8 +15,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bench.standin import full_size
-from sidecar.gateway import QUESTIONS
-from sidecar.measure.workloads import WORKLOADS
+from sidecar.core.gateway import QUESTIONS
+from sidecar.tools.measure.workloads import WORKLOADS
 from tests.support.samples import probabilities
 from tests.support.serving import free_port, launched, sidecar
 

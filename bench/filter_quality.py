@@ -1,16 +1,16 @@
-"""The filter and skill selection on evaluation/, tuned on one part and reported on two more."""
+"""The filter and skills on bench/evaluation, tuned on one part and reported on two more."""
 
 import argparse
 import asyncio
 import statistics
 
-from sidecar import exact
-from sidecar.decisions.laya import LayaDecider
+from sidecar.core.settings import Settings
+from sidecar.decide.laya import LayaDecider
 from sidecar.engine.engine import started_engine
 from sidecar.filter import skills
-from sidecar.filter.calibration import sweep
-from sidecar.filter.service import FilterService
-from sidecar.settings import Settings
+from sidecar.filter.operations import FilterService
+from sidecar.tools.calibration import sweep
+from sidecar.wire import exact
 from tests.support.evaluation import filter_cases, skill_cases
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from sidecar.measure.workloads import yes_no
+from sidecar.tools.measure.workloads import yes_no
 from tests.support import standins
 from tests.support.serving import metric, sidecar
 

@@ -3,7 +3,7 @@
 import time
 
 from bench.compare import ask, ratio, server
-from sidecar.measure.workloads import WORKLOADS
+from sidecar.tools.measure.workloads import WORKLOADS
 from tests.support.evaluation import payload
 from tests.support.serving import sidecar
 

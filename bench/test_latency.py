@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from sidecar.measure.workloads import WORKLOADS
+from sidecar.tools.measure.workloads import WORKLOADS
 from tests.support.serving import sidecar
 
 

@@ -4,7 +4,7 @@ import statistics
 import time
 
 from bench.compare import ask, ratio, server
-from sidecar.gateway import QUESTIONS
+from sidecar.core.gateway import QUESTIONS
 from tests.support.serving import sidecar
 from tests.support.shared import shared_json
 

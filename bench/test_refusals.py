@@ -6,8 +6,8 @@ import json
 import psutil
 import pytest
 
-from sidecar import limits
 from sidecar.api.body import zstd
+from sidecar.core import limits
 from tests.support.samples import call, nouls
 from tests.support.serving import sidecar
 

@@ -11,7 +11,7 @@ from bench.compare import ask, peak_gb, ratio
 from checkpoints import torch_linear
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.weights import is_layer_matrix, tensor_shapes
-from sidecar.measure.workloads import WORKLOADS, yes_no
+from sidecar.tools.measure.workloads import WORKLOADS, yes_no
 from tests.support.serving import sidecar
 
 

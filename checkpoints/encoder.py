@@ -22,7 +22,7 @@ _FIRST = np.zeros(1, np.int32)
 
 def adapter_path(name: str) -> Path:
     """Of the filter's own weights, which ship in the package."""
-    return Path(__file__).parent / "adapters" / f"{name}.safetensors"
+    return Path(__file__).parents[1] / "sidecar/filter/adapters" / f"{name}.safetensors"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 
-from sidecar.address import is_loopback
+from sidecar.core.address import is_loopback
 
 PROBES = ("/healthz", "/readyz")  # open without the key, but then they say only yes or no
 

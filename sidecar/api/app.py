@@ -17,10 +17,10 @@ from sidecar.api.dialects import DECISION_ROUTES, dialect_of, error_response
 from sidecar.api.gate import Gate
 from sidecar.api.handling import admitted
 from sidecar.api.status import Status
-from sidecar.config import Config
-from sidecar.decisions.packs import BestDecider
+from sidecar.core.config import Config
+from sidecar.decide.best import BestDecider
 from sidecar.engine.engine import Engine
-from sidecar.filter.service import FilterService
+from sidecar.filter.operations import FilterService
 from sidecar.router.router import Router
 from sidecar.router.wiring import Wiring
 from sidecar.store.database import Database

@@ -9,9 +9,9 @@ from typing import Any
 
 from starlette.requests import Request
 
-from sidecar import limits
-from sidecar.errors import RequestError
-from sidecar.offload import offload
+from sidecar.core import limits
+from sidecar.core.errors import RequestError
+from sidecar.core.offload import offload
 from sidecar.wire.parsing import check_size, parse_json
 
 if sys.version_info >= (3, 14):

@@ -12,12 +12,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from sidecar import limits
 from sidecar.api.body import read_json
 from sidecar.api.dialects import error_response
 from sidecar.api.handling import while_connected
-from sidecar.errors import RequestError
-from sidecar.offload import offload
+from sidecar.core import limits
+from sidecar.core.errors import RequestError
+from sidecar.core.offload import offload
 from sidecar.router import stats
 from sidecar.router.chat import Chat, read_chat
 from sidecar.router.exchange import Exchange

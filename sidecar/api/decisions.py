@@ -5,9 +5,9 @@ from starlette.responses import JSONResponse, Response
 
 from sidecar.api.body import read_json
 from sidecar.api.handling import while_connected
-from sidecar.decisions.types import Decider, Timing
-from sidecar.errors import RequestError
-from sidecar.offload import offload
+from sidecar.core.decider import Decider, Timing
+from sidecar.core.errors import RequestError
+from sidecar.core.offload import offload
 from sidecar.wire.openai import OpenAICall
 from sidecar.wire.typesafe import TypeSafeCall
 

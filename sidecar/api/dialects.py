@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from starlette.responses import JSONResponse
 
-from sidecar.errors import RequestError
+from sidecar.core.errors import RequestError
 
 Dialect = Literal["typesafe", "openrouter", "openai", "anthropic"]
 

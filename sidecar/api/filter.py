@@ -7,9 +7,10 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from sidecar import exact, limits
 from sidecar.api.body import read_json
 from sidecar.api.handling import while_connected
+from sidecar.core import limits
+from sidecar.wire import exact
 
 Operation = Callable[[dict[str, Any]], Coroutine[Any, Any, dict[str, Any]]]
 

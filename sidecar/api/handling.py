@@ -8,9 +8,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive
 
-from sidecar import limits
 from sidecar.api.dialects import dialect_of, error_response, refusal
-from sidecar.errors import RequestError, UnavailableError
+from sidecar.core import limits
+from sidecar.core.errors import RequestError, UnavailableError
 
 T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[Response]]

@@ -7,11 +7,11 @@ import threading
 
 import uvicorn
 
-from sidecar.address import base_url
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
-from sidecar.config import Config
-from sidecar.decisions.language import load_identifier
+from sidecar.core.address import base_url
+from sidecar.core.config import Config
+from sidecar.core.language import load_identifier
 from sidecar.engine.engine import Engine
 
 log = logging.getLogger(__name__)

@@ -14,11 +14,11 @@ from starlette.responses import JSONResponse, Response
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.manifest import PUBLISHED
 from checkpoints.sources import is_published
-from sidecar.decisions.routing import ALIASES
+from sidecar.decide.packs.pack import Pack
+from sidecar.decide.selection import ALIASES
 from sidecar.engine.engine import Engine
 from sidecar.engine.models import Model
 from sidecar.engine.runner import ladder_for
-from sidecar.packs.pack import Pack
 
 AUTOMATIC = {
     "auto": "The best answerer at hand",

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sidecar import logs
-from sidecar.address import DEFAULT_HOST, DEFAULT_PORT, base_url
 from sidecar.cli import options
-from sidecar.errors import SetupError
+from sidecar.core import logs
+from sidecar.core.address import DEFAULT_HOST, DEFAULT_PORT, base_url
+from sidecar.core.errors import SetupError
 
 
 def register(commands: options.Commands) -> None:
@@ -46,7 +46,7 @@ def register(commands: options.Commands) -> None:
 def mcp(args: argparse.Namespace) -> None:
     import asyncio
 
-    from sidecar.client import Client
+    from sidecar.core.client import Client
     from sidecar.mcp.proxy import Proxy
     from sidecar.mcp.server import build_server
 
@@ -62,7 +62,7 @@ def mcp(args: argparse.Namespace) -> None:
 def skills(args: argparse.Namespace) -> None:
     import asyncio
 
-    from sidecar.client import Client, NotRunningError
+    from sidecar.core.client import Client, NotRunningError
     from sidecar.filter.skill_files import read_skill_folder
 
     logs.configure(level=logging.WARNING)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from checkpoints.errors import CheckpointError
 from sidecar.cli import options
-from sidecar.errors import UnavailableError
+from sidecar.core.errors import UnavailableError
 
 if TYPE_CHECKING:
-    from sidecar.measure.results import Run
+    from sidecar.tools.measure.results import Run
 
 TARGETS = (("torch", "mps"), ("mlx", "mps"), ("torch", "cuda"), ("torch", "cpu"), ("mlx", "cpu"))
 
@@ -41,14 +41,14 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> int:
     from sidecar.engine.hardware import Hardware
     from sidecar.engine.tuning import libraries, machine
-    from sidecar.measure import report
-    from sidecar.measure.results import Report, Run
-    from sidecar.reports.terminal import print_table
+    from sidecar.tools.measure import tables
+    from sidecar.tools.measure.results import Report, Run
+    from sidecar.tools.terminal import print_table
 
     hardware = Hardware()
     hardware.pick(args.backend, args.device)
     results = Report(machine(), libraries(), date.today().isoformat())
-    print(f"{results.machine}; {results.libraries}\n{report.METHOD}\n")
+    print(f"{results.machine}; {results.libraries}\n{tables.METHOD}\n")
     for backend, device in TARGETS:
         if args.backend not in ("auto", backend) or args.device not in ("auto", device):
             continue
@@ -62,14 +62,14 @@ def run(args: argparse.Namespace) -> int:
             if not each.not_measured:
                 _measure(each, args)
             if each.cases:
-                print_table(report.table(each))
+                print_table(tables.table(each))
             if each.not_measured:
                 print(f"{each.title}: not measured ({each.not_measured})\n")
         results.runs += runs
     if args.json:
         args.json.write_text(json.dumps(asdict(results), indent=1))
     if args.html:
-        args.html.write_text(report.html(results), encoding="utf-8")
+        args.html.write_text(tables.html(results), encoding="utf-8")
     return 0 if any(each.cases for each in results.runs) else 1
 
 
@@ -77,8 +77,8 @@ def _measure(run: "Run", args: argparse.Namespace) -> None:
     import httpx
 
     from checkpoints.sources import locate
-    from sidecar.measure.benchmark import CASES, Benchmark
-    from sidecar.reports.terminal import progress
+    from sidecar.tools.measure.benchmark import CASES, Benchmark
+    from sidecar.tools.terminal import progress
 
     try:
         folder = locate(run.checkpoint, options.sources(args)[run.checkpoint], args.offline)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidecar.cli import options
-from sidecar.errors import RequestError, SetupError
+from sidecar.core.errors import RequestError, SetupError
 
 if TYPE_CHECKING:
-    from sidecar.filter.service import FilterService
-    from sidecar.learn.cases import Record
+    from sidecar.filter.operations import FilterService
+    from sidecar.tools.learn.cases import Record
 
 
 def register(commands: options.Commands) -> None:
@@ -44,9 +44,9 @@ def register(commands: options.Commands) -> None:
 
 
 def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "FilterService":
-    from sidecar.decisions.laya import LayaDecider
+    from sidecar.decide.laya import LayaDecider
     from sidecar.engine.engine import started_engine
-    from sidecar.filter.service import FilterService
+    from sidecar.filter.operations import FilterService
 
     settings = options.one_off_settings(args)
     engine = started_engine(
@@ -58,10 +58,10 @@ def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "FilterSe
 def run(args: argparse.Namespace) -> None:
     import asyncio
 
+    from sidecar.api.pages import page, plots
     from sidecar.filter import skills
-    from sidecar.filter.calibration import highest_safe, sweep
-    from sidecar.reports import page, plots
-    from sidecar.reports.terminal import print_table
+    from sidecar.tools.calibration import highest_safe, sweep
+    from sidecar.tools.terminal import print_table
 
     if (args.recall or 1) > 1:
         raise SetupError("--recall is a share, such as 0.99.")
@@ -105,9 +105,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _read(path: Path, skills_folder: Path | None) -> "list[Record]":
+    from sidecar.core.textfile import LARGEST_FILE, read_text
     from sidecar.filter.skill_files import read_skill_folder
-    from sidecar.learn.cases import read_records
-    from sidecar.textfile import LARGEST_FILE, read_text
+    from sidecar.tools.learn.cases import read_records
     from sidecar.wire.parsing import parse_json
 
     cases = list(read_records(path, ("request",)))

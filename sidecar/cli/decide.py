@@ -7,9 +7,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from sidecar import limits, logs
 from sidecar.cli import options
-from sidecar.errors import SetupError
+from sidecar.core import limits, logs
+from sidecar.core.errors import SetupError
 
 
 def register(commands: options.Commands) -> None:
@@ -24,8 +24,8 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     import asyncio
 
-    from sidecar.decisions.packs import BestDecider
-    from sidecar.decisions.routing import route
+    from sidecar.decide.best import BestDecider
+    from sidecar.decide.selection import route
     from sidecar.engine.engine import started_engine
     from sidecar.wire.openai import OpenAICall
     from sidecar.wire.parsing import parse_json

@@ -5,8 +5,8 @@ from itertools import chain
 
 from sidecar.cli import options, serve
 from sidecar.cli.service import installed_agent
-from sidecar.errors import SetupError
-from sidecar.service import launchctl
+from sidecar.core.errors import SetupError
+from sidecar.launchagent import launchctl
 
 
 def register(commands: options.Commands) -> None:
@@ -20,7 +20,7 @@ def register(commands: options.Commands) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sidecar.engine.hardware import Hardware
-    from sidecar.service.doctor import (
+    from sidecar.launchagent.doctor import (
         Finding,
         check_config,
         check_encoders,

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sidecar.address import is_loopback
 from sidecar.cli import options
-from sidecar.errors import SetupError
+from sidecar.core.address import is_loopback
+from sidecar.core.errors import SetupError
 
 URL_KEY_VARIABLE = "TYPESAFE_API_KEY"
 
@@ -34,16 +34,16 @@ def run(args: argparse.Namespace) -> None:
     import asyncio
     from dataclasses import replace
 
-    from sidecar.config import DecisionSettings, Provider
-    from sidecar.config_file import load_config
-    from sidecar.decisions.packs import BestDecider
+    from sidecar.core.config import DecisionSettings, Provider
+    from sidecar.core.config_file import load_config
+    from sidecar.decide.best import BestDecider
     from sidecar.engine.engine import started_engine
-    from sidecar.learn import report
-    from sidecar.learn.cases import load_questions, read_cases
-    from sidecar.learn.evaluation import evaluate, run_cases
-    from sidecar.reports.terminal import print_table
     from sidecar.router.wiring import Wiring
     from sidecar.store.database import Database
+    from sidecar.tools.learn import tables
+    from sidecar.tools.learn.cases import load_questions, read_cases
+    from sidecar.tools.learn.evaluation import evaluate, run_cases
+    from sidecar.tools.terminal import print_table
 
     questions, config = load_questions(args.questions), load_config(args.config)
     cases = read_cases(args.files, questions)
@@ -66,9 +66,9 @@ def run(args: argparse.Namespace) -> None:
         wiring = Wiring(asking, BestDecider(engine), Database(Path(scratch)), args.offline)
         results, failures = asyncio.run(run_cases(wiring.adviser, cases, questions))
     figures = evaluate(results, questions, config) | {"unanswered": failures}
-    for table in report.tables(figures):
+    for table in tables.tables(figures):
         print_table(table)
     if args.json:
         args.json.write_text(json.dumps(figures, indent=1))
     if args.html:
-        args.html.write_text(report.html(figures), encoding="utf-8")
+        args.html.write_text(tables.html(figures), encoding="utf-8")

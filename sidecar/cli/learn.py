@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sidecar.cli import options
-from sidecar.errors import SetupError
+from sidecar.core.errors import SetupError
 
 if TYPE_CHECKING:
-    from sidecar.learn.cases import Case
+    from sidecar.tools.learn.cases import Case
 
 
 def register(commands: options.Commands) -> None:
@@ -36,9 +36,9 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sidecar.learn.cases import cases_from_log, load_questions, read_cases
     from sidecar.store.database import Database
     from sidecar.store.ledger import Ledger
+    from sidecar.tools.learn.cases import cases_from_log, load_questions, read_cases
 
     questions = load_questions(args.questions)
     cases = read_cases(args.files, questions)
@@ -58,12 +58,12 @@ def _pack(args: argparse.Namespace, cases: "list[Case]", questions: dict[str, An
     import asyncio
     import re
 
+    from sidecar.api.pages.page import Table
+    from sidecar.decide.packs.pack import NAME, installed_packs, packs_folder
     from sidecar.engine.engine import started_engine
-    from sidecar.learn import learning
-    from sidecar.learn.report import percent
-    from sidecar.packs.pack import NAME, installed_packs, packs_folder
-    from sidecar.reports.page import Table
-    from sidecar.reports.terminal import print_table
+    from sidecar.tools.learn import learning
+    from sidecar.tools.learn.tables import percent
+    from sidecar.tools.terminal import print_table
     from sidecar.wire.typesafe import read_questions
 
     name = args.name or re.sub(
@@ -112,11 +112,11 @@ def _pack(args: argparse.Namespace, cases: "list[Case]", questions: dict[str, An
 def _temperatures(args: argparse.Namespace, cases: "list[Case]", questions: dict[str, Any]) -> int:
     import asyncio
 
-    from sidecar.decisions.laya import LayaDecider
+    from sidecar.decide.laya import LayaDecider
     from sidecar.engine.engine import started_engine
-    from sidecar.learn.learning import answer_all
-    from sidecar.learn.temperatures import fit_temperatures, write_checkpoint
-    from sidecar.reports.terminal import print_table
+    from sidecar.tools.learn.learning import answer_all
+    from sidecar.tools.learn.temperatures import fit_temperatures, write_checkpoint
+    from sidecar.tools.terminal import print_table
 
     if (
         len(args.checkpoint or ()) != 1

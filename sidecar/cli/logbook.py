@@ -29,12 +29,12 @@ def export(args: argparse.Namespace) -> None:
 
 
 def refit(args: argparse.Namespace) -> None:
-    from sidecar.config_file import load_config
-    from sidecar.reports.page import Table
-    from sidecar.reports.terminal import print_table
-    from sidecar.router.refit import LEAST_OUTCOMES, propose, read_outcomes
+    from sidecar.api.pages.page import Table
+    from sidecar.core.config_file import load_config
     from sidecar.store.database import Database
     from sidecar.store.ledger import Ledger
+    from sidecar.tools.refit import LEAST_OUTCOMES, propose, read_outcomes
+    from sidecar.tools.terminal import print_table
 
     outcomes = read_outcomes(Ledger(Database()).events())
     rows = [

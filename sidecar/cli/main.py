@@ -8,7 +8,6 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from checkpoints.errors import CheckpointError
-from sidecar import logs
 from sidecar.cli import (
     agents,
     bench,
@@ -23,9 +22,10 @@ from sidecar.cli import (
     service,
     tune,
 )
+from sidecar.core import logs
+from sidecar.core.errors import RequestError, SetupError, UnavailableError
 from sidecar.engine import allocator
-from sidecar.errors import RequestError, SetupError, UnavailableError
-from sidecar.service.plist import SUPERVISED_VARIABLE
+from sidecar.launchagent.plist import SUPERVISED_VARIABLE
 
 log = logging.getLogger(__name__)
 

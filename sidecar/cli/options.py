@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from checkpoints.manifest import PUBLISHED
-from sidecar.errors import SetupError
-from sidecar.settings import Settings
+from sidecar.core.errors import SetupError
+from sidecar.core.settings import Settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 

@@ -17,8 +17,8 @@ from checkpoints.sources import (
     locate_encoder,
 )
 from sidecar.cli import options
-from sidecar.errors import SetupError
-from sidecar.home import absolute
+from sidecar.core.errors import SetupError
+from sidecar.core.home import absolute
 
 log = logging.getLogger(__name__)
 

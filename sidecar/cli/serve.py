@@ -5,12 +5,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from sidecar import logs
-from sidecar.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
 from sidecar.cli import options
-from sidecar.errors import SetupError
-from sidecar.home import API_KEY_VARIABLE, clean_key, read_key
-from sidecar.settings import Settings
+from sidecar.core import logs
+from sidecar.core.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
+from sidecar.core.errors import SetupError
+from sidecar.core.home import API_KEY_VARIABLE, clean_key, read_key
+from sidecar.core.settings import Settings
 
 
 def register(commands: options.Commands) -> None:
@@ -72,7 +72,7 @@ def api_key(args: argparse.Namespace) -> str | None:
 def run(args: argparse.Namespace) -> None:
     from sidecar.api.access import Access
     from sidecar.api.server import serve
-    from sidecar.config_file import load_config
+    from sidecar.core.config_file import load_config
     from sidecar.engine.engine import Engine
 
     if args.log_file:

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from checkpoints.sources import is_folder
-from sidecar.address import listen
 from sidecar.cli import options, serve
 from sidecar.cli.pull import pull
 from sidecar.cli.tune import tune
-from sidecar.errors import SetupError
-from sidecar.home import API_KEY_VARIABLE, absolute, home, write_private
-from sidecar.service import launchctl, plist
-from sidecar.service.hazards import hazards
+from sidecar.core.address import listen
+from sidecar.core.errors import SetupError
+from sidecar.core.home import API_KEY_VARIABLE, absolute, home, write_private
+from sidecar.launchagent import launchctl, plist
+from sidecar.launchagent.hazards import hazards
 
 if TYPE_CHECKING:
-    from sidecar.service.agent import Agent
+    from sidecar.launchagent.agent import Agent
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ def logs(args: argparse.Namespace) -> None:
 
 
 def installed_agent() -> "Agent | None":
-    from sidecar.service.agent import Agent
+    from sidecar.launchagent.agent import Agent
 
     if not (installed := plist.read_installed()):
         return None
@@ -126,7 +126,7 @@ def installed_agent() -> "Agent | None":
 
 
 def _check_config(path: Path | None) -> None:
-    from sidecar.config_file import keyed_sections, load_config
+    from sidecar.core.config_file import keyed_sections, load_config
 
     sections = keyed_sections(load_config(path))
     for name in {section.api_key_env for section in sections if not section.api_key_file} - {None}:

@@ -4,7 +4,7 @@ import logging
 
 from checkpoints.errors import CheckpointError
 from sidecar.cli import options
-from sidecar.settings import Settings
+from sidecar.core.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def tune(settings: Settings, seconds: float = DEFAULT_SECONDS) -> int:
     from checkpoints.sources import locate
     from sidecar.engine import tuning
     from sidecar.engine.hardware import Hardware
-    from sidecar.measure.tuner import Tuner
+    from sidecar.tools.measure.tuner import Tuner
 
     hardware = Hardware()
     hardware.pick(settings.backend, settings.device)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from checkpoints.encoder import Text
 from checkpoints.manifest import Pin
+from sidecar.core.errors import UnavailableError
+from sidecar.core.offload import offload
 from sidecar.engine.engine import Engine
 from sidecar.engine.models import encoder_key
-from sidecar.errors import UnavailableError
-from sidecar.offload import offload
 
 SHORT_TEXT_CHARS = 1000
 

@@ -9,8 +9,8 @@ from checkpoints.encoder import Encoder
 from checkpoints.errors import CheckpointError
 from checkpoints.manifest import Pin
 from checkpoints.sources import locate_encoder
-from sidecar.errors import UnavailableError
-from sidecar.settings import Settings
+from sidecar.core.errors import UnavailableError
+from sidecar.core.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from checkpoints.errors import CheckpointError
 from padding.packing import Row
+from sidecar.core.errors import SetupError, UnavailableError
+from sidecar.core.logs import describe
+from sidecar.core.settings import Settings
 from sidecar.engine import allocator
 from sidecar.engine.hardware import Hardware, is_out_of_memory
 from sidecar.engine.metrics import Metrics
 from sidecar.engine.models import Models
 from sidecar.engine.scheduler import Scheduler, Scored, Work
-from sidecar.errors import SetupError, UnavailableError
-from sidecar.logs import describe
-from sidecar.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 from checkpoints.checkpoint import Checkpoint, Network
 from checkpoints.encoder import Encoder
+from sidecar.core.errors import SetupError
 from sidecar.engine import allocator
 from sidecar.engine.plan import Plan
-from sidecar.errors import SetupError
 
 
 class Hardware:

@@ -16,6 +16,8 @@ from checkpoints.encoder import Encoder, adapter_path
 from checkpoints.errors import CheckpointError
 from checkpoints.manifest import ENCODER, ENGLISH_ENCODER, Pin
 from checkpoints.sources import locate
+from sidecar.core.errors import SetupError, UnavailableError
+from sidecar.core.settings import Settings
 from sidecar.engine import parity
 from sidecar.engine.encoder_files import EncoderFiles
 from sidecar.engine.hardware import Hardware
@@ -23,8 +25,6 @@ from sidecar.engine.metrics import Metrics
 from sidecar.engine.plan import REFERENCE, Plan, default_plan, with_options
 from sidecar.engine.runner import Runner
 from sidecar.engine.tuning import choose_plan
-from sidecar.errors import SetupError, UnavailableError
-from sidecar.settings import Settings
 
 log = logging.getLogger(__name__)
 

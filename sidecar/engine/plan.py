@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from padding.ladder import fine_buckets
-from sidecar.settings import Settings
+from sidecar.core.settings import Settings
 
 # Tokens a batch. A CPU is saturated by fewer, and smaller batches keep the queue moving.
 CPU_TOKEN_BUDGET = 1024

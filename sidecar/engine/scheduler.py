@@ -15,9 +15,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from padding.packing import Logits, Row
-from sidecar import limits
+from sidecar.core import limits
+from sidecar.core.errors import UnavailableError
 from sidecar.engine.metrics import Metrics
-from sidecar.errors import UnavailableError
 
 CACHED_ROWS, CACHED_BYTES = 20_000, 32 << 20
 SLICES_PER_BUDGET = 2

@@ -14,11 +14,11 @@ from typing import Any
 import psutil
 
 from checkpoints.checkpoint import Checkpoint
+from sidecar.core.errors import SetupError
+from sidecar.core.home import home, write_private
+from sidecar.core.settings import Settings
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import Plan, default_plan, with_options
-from sidecar.errors import SetupError
-from sidecar.home import home, write_private
-from sidecar.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from safetensors import safe_open
 
 from checkpoints.encoder import POOLED_LAYERS, adapter_path
 from checkpoints.manifest import ENCODER, ENGLISH_ENCODER
+from sidecar.decide.packs.heads import Floats, unit
 from sidecar.engine.embedder import embed
 from sidecar.engine.engine import Engine
-from sidecar.packs.heads import Floats, unit
 
 PINS = {"multilingual": ENCODER, "english": ENGLISH_ENCODER}
 CACHED_VECTORS = 20_000

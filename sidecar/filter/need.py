@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sidecar.exact import dumps
 from sidecar.filter.paths import Field, stems, words
 from sidecar.filter.rules import LINK_WORDS, is_link, is_noise, share_named
 from sidecar.filter.task import Task
+from sidecar.wire.exact import dumps
 
 Array = Any  # NumPy's when serving, torch's when training
 

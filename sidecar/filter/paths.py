@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from sidecar.exact import dumps
+from sidecar.wire.exact import dumps
 
 Path = tuple[str | None, ...]  # None is any index
 SAMPLES = 8

@@ -7,13 +7,13 @@ from typing import Protocol
 import numpy as np
 
 from checkpoints import questions
-from sidecar.decisions.types import Asked, Decider, DecisionRequest
-from sidecar.exact import dumps
+from sidecar.core.decider import Asked, Decider, DecisionRequest
 from sidecar.filter import need
 from sidecar.filter.matcher import Matcher
 from sidecar.filter.paths import Field, dotted
 from sidecar.filter.rules import is_noise, is_template
 from sidecar.filter.task import Task
+from sidecar.wire.exact import dumps
 
 Raw = tuple[float, ...]  # a field's score on its own, once for each reading of the task
 USUAL_BYTES = 30

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from sidecar.errors import SetupError
-from sidecar.textfile import read_text
+from sidecar.core.errors import SetupError
+from sidecar.core.textfile import read_text
 
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.DOTALL)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.errors import RequestError
+from sidecar.core.errors import RequestError
 from sidecar.filter.matcher import Matcher
 from sidecar.filter.task import read_list
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sidecar.errors import RequestError
-from sidecar.exact import dumps
+from sidecar.core.errors import RequestError
 from sidecar.filter.paths import stems
+from sidecar.wire.exact import dumps
 from sidecar.wire.fields import optional_text
 
 RECENT_TURNS, TURN_CHARS = 2, 300

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from sidecar.errors import SetupError
-from sidecar.home import home, write_private
+from sidecar.core.errors import SetupError
+from sidecar.core.home import home, write_private
 
 FORMAT = 1
 

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sidecar import exact
 from sidecar.filter import paths
 from sidecar.filter.paths import Field, Path
 from sidecar.filter.protection import MARKER, protected, with_meaning
 from sidecar.filter.scorers import Raw, Scorer
 from sidecar.filter.task import Task
+from sidecar.wire import exact
 
 SMALLEST_PAYLOAD = 400  # bytes; below this the marker costs about what is saved
 SMALLEST_SUBTREE = 3

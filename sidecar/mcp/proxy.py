@@ -12,9 +12,9 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCError, JSONRPCRequest, JSONRPCResponse
 
-from sidecar.client import Client
-from sidecar.errors import UnavailableError
-from sidecar.home import API_KEY_VARIABLE
+from sidecar.core.client import Client
+from sidecar.core.errors import UnavailableError
+from sidecar.core.home import API_KEY_VARIABLE
 from sidecar.mcp.results import RESTORE_TOOL, filter_result
 
 Json = dict[str, Any]

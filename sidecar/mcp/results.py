@@ -8,8 +8,8 @@ from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
 
-from sidecar.client import Client
-from sidecar.errors import UnavailableError
+from sidecar.core.client import Client
+from sidecar.core.errors import UnavailableError
 from sidecar.filter.protection import MARKER
 
 log = logging.getLogger(__name__)

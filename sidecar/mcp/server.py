@@ -5,8 +5,8 @@ from typing import Any, Literal
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from sidecar.client import Client
-from sidecar.errors import UnavailableError
+from sidecar.core.client import Client
+from sidecar.core.errors import UnavailableError
 
 Json = dict[str, Any]
 

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sidecar.config import Config
-from sidecar.logs import describe
-from sidecar.offload import offload
+from sidecar.core.config import Config
+from sidecar.core.logs import describe
+from sidecar.core.offload import offload
 from sidecar.privacy.reading import flatten, read
 from sidecar.privacy.rules import Rules
 from sidecar.store.marks import Marks

@@ -9,7 +9,7 @@ from typing import Any
 
 import re2
 
-from sidecar.errors import SetupError
+from sidecar.core.errors import SetupError
 from sidecar.privacy import assignments, checksums
 
 PROVIDER_KEYS = (

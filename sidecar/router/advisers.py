@@ -9,9 +9,9 @@ from typing import Any
 
 import httpx
 
-from sidecar.config import Provider
-from sidecar.decisions.types import Decider
-from sidecar.errors import RequestError, UnavailableError
+from sidecar.core.config import Provider
+from sidecar.core.decider import Decider
+from sidecar.core.errors import RequestError, UnavailableError
 from sidecar.privacy.guard import Verdict
 from sidecar.privacy.outbound import Destination, Outbound, RefusedError, read_whole
 from sidecar.wire.typesafe import TypeSafeCall

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sidecar.errors import RequestError
+from sidecar.core.errors import RequestError
 from sidecar.privacy.reading import read
 
 LONGEST_MODEL_NAME = 200

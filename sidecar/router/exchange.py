@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from sidecar.config import ChatModel
+from sidecar.core.config import ChatModel
 from sidecar.privacy.outbound import read_whole
 from sidecar.router import policy
 from sidecar.router.planner import Route

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from sidecar.config import ChatModel
+from sidecar.core.config import ChatModel
 from sidecar.privacy.guard import PRIVATE_AT, Verdict
 from sidecar.router import policy
 from sidecar.router.advisers import AdviceError, Json

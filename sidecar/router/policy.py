@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sidecar.config import ChatModel, Config
+from sidecar.core.config import ChatModel, Config
 
 ROUNDING = 1e-9  # a skill that equals the floor clears it
 ESCALATION_GAIN = 0.05

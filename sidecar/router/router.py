@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from sidecar.config import ChatModel
+from sidecar.core.config import ChatModel
 from sidecar.privacy.guard import Verdict
 from sidecar.privacy.outbound import RefusedError
 from sidecar.router import policy

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sidecar.measure.results import percentile
-from sidecar.reports import page, plots
+from sidecar.api.pages import page, plots
 from sidecar.store.ledger import Event
+from sidecar.tools.measure.results import percentile
 
 RECENT = 50
 

@@ -2,10 +2,10 @@
 
 from urllib.parse import urlsplit
 
-from sidecar.config import ChatModel, Config, Keyed, Provider
-from sidecar.config_file import api_key, keyed_sections
-from sidecar.decisions.types import Decider
-from sidecar.gateway import QUESTIONS
+from sidecar.core.config import ChatModel, Config, Keyed, Provider
+from sidecar.core.config_file import api_key, keyed_sections
+from sidecar.core.decider import Decider
+from sidecar.core.gateway import QUESTIONS
 from sidecar.privacy.guard import Guard, Verdict
 from sidecar.privacy.outbound import Destination, Outbound
 from sidecar.router.advisers import Adviser

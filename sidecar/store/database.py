@@ -4,8 +4,8 @@ import sqlite3
 import threading
 from pathlib import Path
 
-from sidecar.errors import SetupError
-from sidecar.home import home
+from sidecar.core.errors import SetupError
+from sidecar.core.home import home
 
 # Entry n takes a database from version n to n + 1. Released entries never change.
 MIGRATIONS = (

@@ -4,8 +4,8 @@ import hmac
 import secrets
 from collections.abc import Iterable
 
-from sidecar.errors import SetupError
-from sidecar.home import write_private
+from sidecar.core.errors import SetupError
+from sidecar.core.home import write_private
 from sidecar.store.database import Database
 
 

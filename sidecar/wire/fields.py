@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence, Sized
 from typing import Any
 
 from checkpoints.questions import MAX_OPTIONS
-from sidecar import limits
-from sidecar.decisions.types import Decision
-from sidecar.errors import Location, RequestError
+from sidecar.core import limits
+from sidecar.core.decider import Decision
+from sidecar.core.errors import Location, RequestError
 
 DECIMALS = 4
 TEXT_ONLY = "Laya reads text only, not images"

@@ -5,8 +5,8 @@ from typing import Any
 from checkpoints import questions
 from checkpoints.decoding import confidence, expected_level, most_likely
 from checkpoints.questions import as_text
-from sidecar.decisions.types import Answer, Asked, Decision, DecisionRequest
-from sidecar.errors import Location, RequestError
+from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest
+from sidecar.core.errors import Location, RequestError
 from sidecar.wire import fields
 from sidecar.wire.fields import rounded
 

@@ -5,9 +5,9 @@ import math
 import re
 from typing import Any
 
-from sidecar import limits
-from sidecar.errors import Location, RequestError
-from sidecar.exact import Number
+from sidecar.core import limits
+from sidecar.core.errors import Location, RequestError
+from sidecar.wire.exact import Number
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Below these, a key is the caller's data rather than a field, and so stays out of errors.

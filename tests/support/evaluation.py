@@ -1,10 +1,10 @@
-"""The model-labelled cases in evaluation/. Vendors' payloads are read from ../shared/data."""
+"""The model-labelled cases in bench/evaluation/. Vendors' payloads are read from ../shared/data."""
 
 import json
 
 from tests.support.shared import ROOT, shared_json
 
-FOLDER = ROOT / "evaluation"
+FOLDER = ROOT / "bench/evaluation"
 
 
 def _cases(name, part):

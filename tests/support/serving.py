@@ -10,12 +10,12 @@ from pathlib import Path
 
 import httpx
 
-from sidecar.address import base_url, listen
 from sidecar.api.access import Access
 from sidecar.api.server import build_server
-from sidecar.config import Config
+from sidecar.core.address import base_url, listen
+from sidecar.core.config import Config
+from sidecar.core.settings import Settings
 from sidecar.engine.engine import Engine
-from sidecar.settings import Settings
 
 COMMAND = str(Path(sys.executable).with_name("laya-sidecar"))
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar import limits
 from sidecar.api.body import zstd
+from sidecar.core import limits
 from tests.support.samples import call, nouls
 from tests.support.shared import ROOT, shared_path
 

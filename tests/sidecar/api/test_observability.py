@@ -3,12 +3,12 @@ import re
 import subprocess
 import sys
 
-from sidecar import logs
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
-from sidecar.config import Config
+from sidecar.core import logs
+from sidecar.core.config import Config
+from sidecar.core.settings import Settings
 from sidecar.engine.engine import Engine
-from sidecar.settings import Settings
 from tests.support.samples import call
 from tests.support.serving import metric, serving
 

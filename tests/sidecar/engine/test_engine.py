@@ -5,9 +5,9 @@ import httpx
 import numpy as np
 import pytest
 
-from sidecar import limits
+from sidecar.core import limits
+from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.engine.hardware import Hardware
-from sidecar.errors import SetupError, UnavailableError
 from tests.support.hardware import Scripted
 from tests.support.samples import call, nouls, row
 from tests.support.serving import metric, running_engine, serving, wait_until

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sidecar.address import listen
-from sidecar.errors import UnavailableError
+from sidecar.core.address import listen
+from sidecar.core.errors import UnavailableError
 from tests.support.hardware import Scripted
 from tests.support.samples import call, nouls, row
 from tests.support.serving import (

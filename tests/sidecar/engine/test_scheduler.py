@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sidecar.core.errors import UnavailableError
 from sidecar.engine import scheduler as module
 from sidecar.engine.metrics import Metrics
 from sidecar.engine.scheduler import Scheduler
-from sidecar.errors import UnavailableError
 from tests.support.samples import row
 
 

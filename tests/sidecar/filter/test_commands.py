@@ -5,7 +5,7 @@ import pytest
 
 from checkpoints.manifest import ENCODER, ENGLISH_ENCODER
 from checkpoints.sources import encoder_place, locate_encoder
-from sidecar.errors import SetupError
+from sidecar.core.errors import SetupError
 from sidecar.filter.skill_files import read_skill_folder
 from tests.support.evaluation import FOLDER
 from tests.support.serving import cli, free_port, serving

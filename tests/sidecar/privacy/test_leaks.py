@@ -7,8 +7,8 @@ import random
 
 import pytest
 
-from sidecar.config import Config
-from sidecar.errors import SetupError
+from sidecar.core.config import Config
+from sidecar.core.errors import SetupError
 from sidecar.privacy.guard import Verdict
 from sidecar.privacy.outbound import Destination, RefusedError
 from sidecar.router.wiring import Wiring

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from sidecar.errors import SetupError
+from sidecar.core.errors import SetupError
 from sidecar.store.database import Database
 from sidecar.store.ledger import Ledger
 from tests.support.routing import model_of, send

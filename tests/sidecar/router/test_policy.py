@@ -1,7 +1,7 @@
 import pytest
 
-from sidecar.config import Config
-from sidecar.gateway import QUESTIONS
+from sidecar.core.config import Config
+from sidecar.core.gateway import QUESTIONS
 from sidecar.router import policy
 from sidecar.router.policy import Needs, Signals
 from tests.support.shared import recorded_config, shared_json

@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from sidecar.api.access import Access
-from sidecar.gateway import QUESTIONS
+from sidecar.core.gateway import QUESTIONS
 from tests.support.routing import chat, model_of, send
 from tests.support.serving import wait_until
 

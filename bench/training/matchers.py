@@ -1,0 +1,65 @@
+"""Trains one of the filter's two adapters, and writes it into the package."""
+
+import argparse
+import random
+
+import torch
+from safetensors.torch import save_file
+
+from bench.training.adapter import Adaptable
+from bench.training.lessons import (
+    FieldLesson,
+    SkillLesson,
+    field_lessons,
+    new_field_head,
+    skill_lessons,
+)
+from checkpoints.encoder import Encoder, adapter_path
+from checkpoints.sources import locate_encoder
+from sidecar.filter.matcher import PINS
+from sidecar.tools.terminal import progress
+
+FIELD_EPOCHS = 3  # skills get one: a second gained nothing on held-out catalogues
+FROZEN_LAYERS = {"multilingual": 0, "english": 6}
+ADAPTER_RATE, HEAD_RATE = 1e-3, 8e-3
+
+
+def train(name: str, precision: str) -> dict[str, torch.Tensor]:
+    """The multilingual encoder learns fields and skills; the English one, skills alone."""
+    random.seed(0)
+    torch.manual_seed(0)
+    fields = list(field_lessons()) if name == "multilingual" else []
+    lessons: list[FieldLesson | SkillLesson] = [*skill_lessons(), *fields * FIELD_EPOCHS]
+    random.shuffle(lessons)
+    model = Encoder.open(locate_encoder(PINS[name], None, offline=False))
+    sample = [random.choice(lesson.texts) for lesson in lessons]
+    network = Adaptable(model, precision, FROZEN_LAYERS[name], sample)
+    head = new_field_head(len(network.mean), fields[0].facts.shape[2]) if fields else {}
+    groups = [{"params": [*tensors.values()]} for tensors in (network.adapter, head)]
+    optimizer = torch.optim.AdamW(groups, weight_decay=0.03)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer,
+        [ADAPTER_RATE, HEAD_RATE],
+        len(lessons),
+        pct_start=0.1,
+        anneal_strategy="linear",
+        cycle_momentum=False,
+    )
+    with progress(f"training {name}", len(lessons)) as advance:
+        for lesson in lessons:
+            optimizer.zero_grad()
+            lesson.loss(network.vectors(lesson.texts), head).backward()
+            torch.nn.utils.clip_grad_norm_(network.adapter.values(), 1, error_if_nonfinite=True)
+            optimizer.step()
+            schedule.step()
+            advance(1)
+    return network.adapter | head | {"mean": network.mean, "spread": network.spread}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=PINS)
+    parser.add_argument("--precision", choices=("bf16", "fp32"), default="bf16")
+    args = parser.parse_args()
+    trained = train(args.name, args.precision)
+    save_file({key: each.detach().half() for key, each in trained.items()}, adapter_path(args.name))

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, limits, settings, the config and the two interfaces."""

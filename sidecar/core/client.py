@@ -1,0 +1,46 @@
+"""A client of the sidecar on this machine, and of no other host: only the router sends text."""
+
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from sidecar.core.address import is_loopback
+from sidecar.core.errors import SetupError, UnavailableError
+from sidecar.core.home import API_KEY_VARIABLE, clean_key
+
+
+class NotRunningError(UnavailableError):
+    pass
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        if not url.startswith(("http://", "https://")) or not is_loopback(
+            urlsplit(url).hostname or ""
+        ):
+            raise SetupError(
+                "--url must be the sidecar on this machine, such as http://127.0.0.1:8788."
+            )
+        key = os.environ.get(API_KEY_VARIABLE)
+        headers = {"Authorization": f"Bearer {clean_key(key, API_KEY_VARIABLE)}"} if key else None
+        self._http = httpx.AsyncClient(base_url=url, headers=headers, trust_env=False)
+
+    async def post(self, path: str, body: dict[str, Any], timeout: float = 600) -> httpx.Response:
+        try:
+            response = await self._http.post(path, json=body, timeout=timeout)
+        except httpx.ConnectError as error:
+            where = self._http.base_url
+            raise NotRunningError(
+                f"No sidecar answers at {where}. Start `laya-sidecar serve`."
+            ) from error
+        except (httpx.HTTPError, ValueError) as error:
+            raise UnavailableError(
+                f"The sidecar could not be asked ({type(error).__name__})."
+            ) from error
+        if not response.is_success:
+            raise UnavailableError(
+                f"The sidecar answered {response.status_code}: {response.text[:2000]}"
+            )
+        return response

@@ -1,0 +1,97 @@
+"""The decider that answers with the Laya checkpoints."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from checkpoints.errors import OptionsDoNotFitError
+from checkpoints.manifest import PUBLISHED
+from checkpoints.rows import Cuts
+from padding.packing import Row
+from sidecar.core import limits
+from sidecar.core.decider import Answer, Decision, DecisionRequest, Routing, Timing
+from sidecar.core.errors import RequestError, UnavailableError
+from sidecar.core.offload import offload
+from sidecar.decide.selection import named_checkpoint, route
+from sidecar.engine.engine import Engine
+from sidecar.engine.scheduler import Scored
+
+FEW_QUESTIONS = 16
+WORKERS = 4  # enough that a few huge states do not hold up the small ones
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    routing: Routing
+    name: str
+    rows: list[Row]
+    cuts: list[Cuts]
+    state_tokens: int
+    seconds: float
+
+
+class LayaDecider:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._workers = ThreadPoolExecutor(WORKERS, "tokenize")
+
+    async def decide(self, request: DecisionRequest) -> Decision:
+        prepared = await self._prepared(request)
+        future = self._engine.submit(prepared.name, prepared.rows)
+        scored = future.result() if future.done() else await asyncio.wrap_future(future)
+        few = len(prepared.rows) <= FEW_QUESTIONS
+        return await offload(lambda: self._decode(request, prepared, scored), trivial=few)
+
+    async def share_read(self, request: DecisionRequest) -> float:
+        prepared = await self._prepared(request)
+        return 1 - max(cuts.state for cuts in prepared.cuts) / max(1, prepared.state_tokens)
+
+    async def _prepared(self, request: DecisionRequest) -> _Prepared:
+        if not self._engine.ready:
+            named_checkpoint(request.model)
+            raise UnavailableError("The checkpoints are not loaded yet.", retry_after=2)
+        return await asyncio.wrap_future(self._workers.submit(self._prepare, request))
+
+    def _prepare(self, request: DecisionRequest) -> _Prepared:
+        started = time.perf_counter()
+        models = self._engine.models
+        routing = route(request, models.served, models.failed)
+        name = routing.checkpoint or ""
+        builder = models.served[name].checkpoint.rows
+        state = builder.state(request.state)
+        rows, cuts, tokens = [], [], 0
+        for asked in request.questions:
+            try:
+                row, cut = builder.row(asked.question, state)
+            except OptionsDoNotFitError as error:
+                problem = f"{error}; use fewer or shorter options, or split the question"
+                raise RequestError(asked.where, problem, "too_many") from None
+            rows.append(row)
+            cuts.append(cut)
+            tokens += len(row.ids)
+            if tokens > limits.REQUEST_TOKENS:
+                problem = (
+                    f"more than {limits.REQUEST_TOKENS:,} tokens in all, as each question "
+                    "reads the state; ask fewer questions or shorten the state"
+                )
+                raise RequestError(("questions",), problem, "too_long")
+        return _Prepared(routing, name, rows, cuts, len(state.ids), time.perf_counter() - started)
+
+    def _decode(self, request: DecisionRequest, prepared: _Prepared, scored: Scored) -> Decision:
+        name = prepared.name
+        decode = self._engine.models.served[name].checkpoint.config.temperatures.probabilities
+        answers = [
+            Answer(asked, decode(asked.question.kind, logits), cuts, PUBLISHED[name].model)
+            for asked, logits, cuts in zip(
+                request.questions, scored.logits, prepared.cuts, strict=True
+            )
+        ]
+        return Decision(
+            model=PUBLISHED[name].model,
+            routing=prepared.routing,
+            answers=answers,
+            input_tokens=sum(len(row.ids) for row in prepared.rows),
+            state_tokens=prepared.state_tokens,
+            timing=Timing(prepared.seconds, scored.queue_s, scored.inference_s),
+        )

@@ -1,0 +1,116 @@
+"""Checks of this machine, each with its remedy. Nothing is downloaded or changed."""
+
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from checkpoints.checkpoint import Checkpoint
+from checkpoints.errors import CheckpointError
+from checkpoints.manifest import ENCODERS
+from checkpoints.sources import describe_verification, locate, locate_encoder
+from sidecar.core.address import base_url, listen
+from sidecar.core.config_file import load_config
+from sidecar.core.errors import SetupError
+from sidecar.core.home import home
+from sidecar.core.settings import Settings
+from sidecar.engine import parity
+from sidecar.engine.hardware import Hardware
+from sidecar.engine.plan import REFERENCE, Plan
+from sidecar.engine.runner import Runner
+from sidecar.engine.tuning import choose_plan
+from sidecar.launchagent.agent import probe
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    text: str  # with the remedy, if not ok
+
+
+def check_models(settings: Settings, hardware: Hardware) -> Iterator[Finding]:
+    try:
+        backend, device = hardware.pick(settings.backend, settings.device)
+    except SetupError as error:
+        yield Finding("device", False, str(error))
+        return
+    yield Finding("device", True, f"{device} through {backend}")
+    for name, source in settings.checkpoints.items():
+        try:
+            checkpoint = Checkpoint.open(locate(name, source, offline=True))
+        except CheckpointError as error:
+            yield Finding(name, False, str(error))
+            continue
+        yield Finding(name, True, describe_verification(name, checkpoint.folder))
+        plan = choose_plan(settings, checkpoint, hardware)
+        yield _check_precision(f"{name} precision", checkpoint, plan, hardware)
+
+
+def check_encoders(settings: Settings) -> Iterator[Finding]:
+    # With checkpoints named, one is fetched on first use, so its absence is no fault yet.
+    harmless = not (settings.preload_encoder or settings.offline or settings.encoder_folder)
+    for name, pin in ENCODERS.items():
+        try:
+            locate_encoder(pin, settings.encoder_folder, offline=True)
+        except CheckpointError as error:
+            yield Finding(name, harmless or not settings.packs, str(error))
+        else:
+            yield Finding(name, True, "SHA-256 equal to the pinned one's")
+
+
+def check_port(host: str, port: int) -> Finding:
+    try:
+        listen(host, port).close()
+    except SetupError as error:
+        if "ready" in (probe(base_url(host, port), "/readyz") or {}):
+            return Finding("port", True, f"{port} is held by a running sidecar")
+        return Finding("port", False, str(error))
+    return Finding("port", True, f"{port} is free")
+
+
+def check_config(path: Path | None) -> Finding:
+    try:
+        models = load_config(path).models
+    except SetupError as error:
+        return Finding("config", False, str(error))
+    return Finding(
+        "config", True, f"{len(models)} chat models, {sum(m.local for m in models)} local"
+    )
+
+
+def check_home() -> Finding:
+    folder = home()
+    others = stat.S_IRWXG | stat.S_IRWXO
+    if folder.exists() and folder.stat().st_mode & others:
+        exposed = [path for path in folder.rglob("*") if path.lstat().st_mode & others]
+        if exposed:
+            return Finding(
+                "data", False, f"others can open {exposed[0]}. Run: chmod 700 '{folder}'"
+            )
+    return Finding("data", True, str(folder))
+
+
+def _check_precision(
+    subject: str, checkpoint: Checkpoint, plan: Plan, hardware: Hardware
+) -> Finding:
+    rows = parity.probe_rows(checkpoint)
+    remedy = "Use --precision fp32" if plan.precision != "fp32" else "Use --device cpu"
+    try:
+        reference = Runner(checkpoint, REFERENCE, hardware).run(rows)
+        logits = (
+            reference
+            if plan == REFERENCE
+            else Runner(checkpoint, plan, hardware).run_unguarded(rows)
+        )
+    except (RuntimeError, MemoryError) as error:
+        return Finding(subject, False, f"{plan} failed ({error}). {remedy}.")
+    finally:
+        hardware.release(plan)
+    if parity.worst_gap(checkpoint, rows, reference, reference) > 0:
+        return Finding(subject, False, "its results are not numbers. Get the weights again.")
+    gap = parity.worst_gap(checkpoint, rows, logits, reference)
+    text = f"{plan}: {gap:.4f} from CPU fp32"
+    if gap > parity.TOLERANCE:
+        return Finding(subject, False, f"{text}, over {parity.TOLERANCE}. {remedy}.")
+    return Finding(subject, True, text)

@@ -1,0 +1,1 @@
+"""What runs beside the service: measuring, learning, calibrating and their reports."""

@@ -1,0 +1,95 @@
+"""Sweeps a threshold over labelled cases, without running an agent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sidecar.core.errors import RequestError, SetupError
+from sidecar.filter import paths
+from sidecar.filter.operations import LONGEST_BUDGET_MS, FilterService
+from sidecar.filter.task import read_list
+from sidecar.tools.learn.cases import Record
+from sidecar.tools.terminal import progress
+from sidecar.wire.exact import dumps
+
+# Fine near zero, where the embedding scorer's useful range lies.
+THRESHOLDS = (0.0, *(round(0.0001 * 1.3**n, 5) for n in range(26)), *(n / 20 for n in range(2, 20)))
+
+
+@dataclass
+class Point:
+    threshold: float
+    needed: int = 0
+    lost: int = 0
+    before: int = 0  # bytes, or skills on offer
+    after: int = 0
+
+    @property
+    def kept(self) -> float:
+        return 1 - self.lost / max(1, self.needed)
+
+    @property
+    def saved(self) -> float:
+        return 1 - self.after / max(1, self.before)
+
+
+def highest_safe(points: Sequence[Point], least_kept: float) -> Point:
+    safe = points[0]
+    for point in points:
+        if point.kept < least_kept:
+            break
+        safe = point
+    return safe
+
+
+async def sweep(
+    service: FilterService,
+    cases: Sequence[Record],
+    scorer: str,
+    thresholds: Sequence[float] = THRESHOLDS,
+) -> list[Point]:
+    points = [Point(threshold) for threshold in thresholds]
+    with progress("sweeping", len(cases)) as advance:
+        for where, case in cases:
+            try:
+                for point in points:
+                    body = case | {"threshold": point.threshold, "budget_ms": LONGEST_BUDGET_MS}
+                    await (
+                        _skills(service, body, point)
+                        if scorer == "skills"
+                        else _payload(service, body | {"scorer": scorer}, point)
+                    )
+            except RequestError as error:
+                raise SetupError(f"{where}: {error}") from error
+            advance(1)
+    return points
+
+
+async def _payload(service: FilterService, case: dict[str, Any], point: Point) -> None:
+    reply = await service.filter(case)
+    critical = read_list(case, "critical", str, 256)
+    before, after = (_contents(each["payload"], critical) for each in (case, reply))
+    if not critical or [] in before:
+        raise RequestError(("critical",), "must list paths that the payload has")
+    point.needed += len(critical)
+    point.lost += sum(was != now for was, now in zip(before, after, strict=True))
+    point.before += reply["bytes_before"]
+    point.after += reply["bytes_after"]
+
+
+def _contents(payload: Any, patterns: list[str]) -> list[list[tuple[paths.Path, int, str]]]:
+    fields = paths.leaves(payload)
+    return [
+        [(f.path, f.count, dumps(f.samples)) for f in fields if paths.covers(p, f.path)]
+        for p in patterns
+    ]
+
+
+async def _skills(service: FilterService, case: dict[str, Any], point: Point) -> None:
+    reply, needed = await service.select_skills(case), set(read_list(case, "needed", str, 256))
+    if needed - reply["scores"].keys():
+        raise RequestError(("needed",), "names a skill that is not on offer")
+    point.needed += len(needed)
+    point.lost += len(needed - set(reply["selected"]))
+    point.before += len(reply["scores"])
+    point.after += len(reply["selected"])

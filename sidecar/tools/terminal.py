@@ -1,0 +1,35 @@
+"""Tables on standard output, and progress on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table as RichTable
+
+from sidecar.api.pages.page import Table
+
+
+def print_table(content: Table) -> None:
+    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
+    for column, name in enumerate(content.header):
+        table.add_column(
+            name, justify="right" if content.is_numeric(column) else "left", overflow="fold"
+        )
+    for row in content.rows:
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(content.title, table)
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar."""
+    label = TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda steps: bar.advance(task, steps)
