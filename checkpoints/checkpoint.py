@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from checkpoints.config import Config, EncoderConfig, read_config
 from checkpoints.manifest import WEIGHTS
 from checkpoints.rows import RowBuilder
+from checkpoints.spec import Config, EncoderConfig, read_config
 from checkpoints.weights import Shapes, check_weights, tensor_shapes
-from padding.packing import Batch, Logits
+from padding.batches import Batch, Logits
 
 
 class Network(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from checkpoints.questions import KINDS, Kind
-from padding.packing import Logits
+from padding.batches import Logits
 
 COOLEST, WARMEST = 0.5, 5.0
 

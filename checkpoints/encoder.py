@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from checkpoints.config import EncoderConfig, read_encoder_config
 from checkpoints.manifest import WEIGHTS
 from checkpoints.rows import read_tokenizer
+from checkpoints.spec import EncoderConfig, read_encoder_config
 from checkpoints.weights import Shapes, encoder_shapes
-from padding.packing import Row
+from padding.batches import Row
 
 MAX_LEN = 256
 # Of a longer text only the ends are read: a request stands there, and a long paste would drown it.

@@ -4,10 +4,10 @@ import mlx.core as mx
 import numpy as np
 
 from checkpoints.checkpoint import Checkpoint
-from checkpoints.config import GLOBAL, LOCAL
+from checkpoints.spec import GLOBAL, LOCAL
 from checkpoints.weights import EMBEDDINGS, HEAD_NORM_EPS, is_layer_matrix, tensor_shapes
 from padding.attention import Blocks, global_blocks, local_blocks
-from padding.packing import Batch, Logits
+from padding.batches import Batch, Logits
 
 DTYPES = {"fp32": mx.float32, "fp16": mx.float16, "bf16": mx.bfloat16}
 BUFFER_CACHE_BYTES = 512 << 20  # uncapped, varied lengths swell it to many gigabytes

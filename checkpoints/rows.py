@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from checkpoints.config import RESTORE, Config, json_file
 from checkpoints.errors import CheckpointError, OptionsDoNotFitError
 from checkpoints.manifest import TOKENIZER, TOKENIZER_CONFIG
 from checkpoints.questions import KINDS, Question, as_text
+from checkpoints.spec import RESTORE, Config, json_file
 from padding.attention import Indices
-from padding.packing import Row
+from padding.batches import Row
 
 # Laya's own budgets, in tokens.
 OPTION_TOKENS = 48

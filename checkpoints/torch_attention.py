@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from padding.attention import Blocks, Tile, global_blocks, global_tiles, local_blocks, local_tiles
-from padding.packing import Batch
+from padding.batches import Batch
 
 # q, k, v [tokens, heads, head_size] -> [tokens, heads * head_size]
 Attention = Callable[[Tensor, Tensor, Tensor], Tensor]

@@ -15,11 +15,11 @@ from torch.nn.functional import gelu, layer_norm, silu
 
 from checkpoints import torch_linear
 from checkpoints.checkpoint import Checkpoint
-from checkpoints.config import GLOBAL, LOCAL
 from checkpoints.encoder import POOLED_LAYERS, Encoder
+from checkpoints.spec import GLOBAL, LOCAL
 from checkpoints.torch_attention import Attention, plan_attention
 from checkpoints.weights import EMBEDDINGS, HEAD_NORM_EPS, is_layer_matrix
-from padding.packing import Batch, Logits
+from padding.batches import Batch, Logits
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 DEFAULT_THREADS = torch.get_num_threads()

@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn.functional import gelu, linear
 
 from checkpoints.checkpoint import Checkpoint
-from checkpoints.config import GLOBAL
+from checkpoints.spec import GLOBAL
 from checkpoints.torch_encoder import Inputs, ModernBert
 from checkpoints.torch_linear import MakeLinear
-from padding.packing import Batch, Logits
+from padding.batches import Batch, Logits
 
 
 class TorchNetwork(ModernBert):

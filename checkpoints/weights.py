@@ -4,8 +4,8 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from checkpoints.config import RESTORE, Config, EncoderConfig
 from checkpoints.errors import CheckpointError
+from checkpoints.spec import RESTORE, Config, EncoderConfig
 
 EMBEDDINGS = "encoder.embeddings.tok_embeddings.weight"
 HEAD_NORM_EPS = 1e-5  # torch's default, whatever the encoder config says

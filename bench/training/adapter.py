@@ -11,8 +11,8 @@ from checkpoints import torch_linear
 from checkpoints.encoder import Encoder
 from checkpoints.torch_encoder import TorchEmbedder
 from checkpoints.weights import HEAD_NORM_EPS
+from padding.batches import pack
 from padding.ladder import QUERY_BLOCK
-from padding.packing import pack
 from sidecar.filter.matcher import pooled
 
 RANK = 16

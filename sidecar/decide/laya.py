@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from checkpoints.errors import OptionsDoNotFitError
 from checkpoints.manifest import PUBLISHED
 from checkpoints.rows import Cuts
-from padding.packing import Row
+from padding.batches import Row
 from sidecar.core import limits
 from sidecar.core.decider import Answer, Decision, DecisionRequest, Routing, Timing
 from sidecar.core.errors import RequestError, UnavailableError

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 import numpy as np
 
 from checkpoints.errors import CheckpointError
-from padding.packing import Row
+from padding.batches import Row
 from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.core.logs import describe
 from sidecar.core.settings import Settings

@@ -2,8 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from padding.batches import Batch
 from padding.ladder import Shape
-from padding.packing import Batch
 
 SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 120)
 MOST_SHAPES_COUNTED = 10_000  # without buckets there is no end to them

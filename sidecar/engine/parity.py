@@ -6,7 +6,7 @@ from checkpoints import questions
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.encoder import Encoder
 from checkpoints.questions import KINDS
-from padding.packing import Logits, Row
+from padding.batches import Logits, Row
 
 TOLERANCE = 0.02
 

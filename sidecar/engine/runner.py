@@ -9,8 +9,8 @@ import numpy as np
 from checkpoints.checkpoint import Checkpoint, Network
 from checkpoints.encoder import Encoder
 from checkpoints.questions import MAX_OPTIONS
+from padding.batches import Batch, Logits, Row, blank, pack
 from padding.ladder import Ladder
-from padding.packing import Batch, Logits, Row, blank, pack
 from sidecar.engine.hardware import Hardware, is_out_of_memory
 from sidecar.engine.plan import Plan
 

@@ -14,7 +14,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from padding.packing import Logits, Row
+from padding.batches import Logits, Row
 from sidecar.core import limits
 from sidecar.core.errors import UnavailableError
 from sidecar.engine.metrics import Metrics

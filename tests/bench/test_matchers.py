@@ -10,7 +10,7 @@ from checkpoints.encoder import Encoder
 from checkpoints.manifest import ENCODER
 from checkpoints.sources import locate_encoder
 from checkpoints.torch_encoder import TorchEmbedder
-from padding.packing import pack
+from padding.batches import pack
 from sidecar.decide.packs.heads import unit
 from sidecar.filter.matcher import pooled
 

@@ -7,11 +7,11 @@ import pytest
 
 from checkpoints import hub
 from checkpoints.checkpoint import Checkpoint
-from checkpoints.config import read_config
 from checkpoints.decoding import expected_level, most_likely
 from checkpoints.manifest import PUBLISHED, REPO, REVISION
 from checkpoints.rows import RowBuilder
 from checkpoints.sources import locate, sha256
+from checkpoints.spec import read_config
 from checkpoints.weights import tensor_shapes
 from sidecar.wire.typesafe import TypeSafeCall
 from tests.support.samples import probabilities, rows_of

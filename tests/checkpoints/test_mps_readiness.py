@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.torch_network import TorchNetwork
-from padding.packing import pack
+from padding.batches import pack
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import default_plan
 from sidecar.engine.runner import Runner

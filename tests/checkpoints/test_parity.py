@@ -12,8 +12,8 @@ from checkpoints import torch_linear
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.manifest import PUBLISHED
 from checkpoints.torch_network import TorchNetwork
+from padding.batches import pack
 from padding.ladder import Ladder, fine_buckets
-from padding.packing import pack
 from tests.support import standins
 from tests.support.samples import call, probabilities, random_call, rows_of
 from tests.support.serving import serving

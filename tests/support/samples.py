@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from padding.packing import Row
+from padding.batches import Row
 from sidecar.wire.typesafe import TypeSafeCall
 
 WORDS = ["the", "boiler", "failed", "again", "and", "tenant", "wants", "42", "euros", "back", "é"]

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from checkpoints.checkpoint import Checkpoint
+from padding.batches import Row
 from padding.ladder import fine_buckets
-from padding.packing import Row
 from sidecar.core.settings import Settings
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware

@@ -10,8 +10,8 @@ from checkpoints.encoder import Encoder
 from checkpoints.manifest import ENCODER
 from checkpoints.sources import locate_encoder
 from checkpoints.torch_encoder import TorchEmbedder
+from padding.batches import pack
 from padding.ladder import Ladder
-from padding.packing import pack
 from sidecar.core.errors import SetupError
 from sidecar.core.gateway import QUESTIONS
 from sidecar.decide.packs.pack import BUILT_IN, installed_packs, load_pack

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from padding.attention import global_blocks, global_tiles, local_blocks, local_tiles
+from padding.batches import Row, blank, pack
 from padding.ladder import Ladder, fine_buckets
-from padding.packing import Row, blank, pack
 from tests.support.samples import row, rows_of
 from tests.support.shared import gateway_calls
 
