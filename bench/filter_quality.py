@@ -8,31 +8,32 @@ from sidecar.core.settings import Settings
 from sidecar.decide.laya import LayaDecider
 from sidecar.engine.engine import started_engine
 from sidecar.filter import skills
-from sidecar.filter.operations import FilterService
+from sidecar.filter.operations import Filter
 from sidecar.tools.calibration import sweep
 from sidecar.wire import exact
 from tests.support.evaluation import filter_cases, skill_cases
 
 
-async def tune(service):
+async def tune(operations):
     for name, cases in (
         ("embedding", filter_cases("calibration")),
         ("skills", skill_cases("calibration")),
     ):
-        for p in await sweep(service, cases, name):
+        for p in await sweep(operations, cases, name):
             print(
                 f"{name} {p.threshold:g}: saved {p.saved:.1%}, lost {p.lost} of {p.needed}, "
                 f"{p.after / len(cases):.2f} left a case"
             )
 
 
-async def report(service, engine, part):
+async def report(operations, engine, part):
     print(f"\n{part}")
     cases = filter_cases(part)
     for name in ("rules", "embedding"):
-        [point] = await sweep(service, cases, name, [service.scorers[name].threshold])
+        [point] = await sweep(operations, cases, name, [operations.scorers[name].threshold])
         replies = [
-            await service.filter(case | {"scorer": name, "budget_ms": 60_000}) for _, case in cases
+            await operations.filter(case | {"scorer": name, "budget_ms": 60_000})
+            for _, case in cases
         ]
         tokenizer = next(iter(engine.models.encoders.values())).checkpoint.tokenizer
         before, after = (
@@ -46,7 +47,7 @@ async def report(service, engine, part):
         )
         print(f"  kept {point.needed - point.lost} of {point.needed} paths in {len(cases)} tasks")
     cases = skill_cases(part)
-    [point] = await sweep(service, cases, "skills", [skills.THRESHOLD])
+    [point] = await sweep(operations, cases, "skills", [skills.THRESHOLD])
     precision = (point.needed - point.lost) / point.after
     print(f"skills: recall {point.kept:.1%}, precision {precision:.1%}")
     print(f"  {point.after / len(cases):.2f} loaded on average, {len(cases)} requests")
@@ -57,10 +58,10 @@ if __name__ == "__main__":
     parser.add_argument("--tune", action="store_true", help="sweep the calibration part")
     tuning = parser.parse_args().tune
     engine = started_engine(Settings(checkpoints={}, preload_encoder=True))
-    service = FilterService(engine, LayaDecider(engine))
+    operations = Filter(engine, LayaDecider(engine))
     if tuning:
-        asyncio.run(tune(service))
+        asyncio.run(tune(operations))
     else:
         for part in ("test", "fresh"):
-            asyncio.run(report(service, engine, part))
+            asyncio.run(report(operations, engine, part))
     engine.close()

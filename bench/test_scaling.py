@@ -51,7 +51,7 @@ def test_ten_times_the_questions(full):
 
 def test_share_of_the_matrix_multiply_limit(full):
     """The limit: every layer matrix times every token, at the best rate that any library shows."""
-    shapes = tensor_shapes(Checkpoint.open(full).config)
+    shapes = tensor_shapes(Checkpoint.open(full).spec)
     weights = sum(
         shape[0] * shape[1] for name, shape in shapes.items() if is_layer_matrix(name, shapes)
     )

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from checkpoints.manifest import WEIGHTS
 from checkpoints.rows import RowBuilder
-from checkpoints.spec import Config, EncoderConfig, read_config
+from checkpoints.spec import EncoderSpec, Spec, read_spec
 from checkpoints.weights import Shapes, check_weights, tensor_shapes
 from padding.batches import Batch, Logits
 
@@ -22,14 +22,14 @@ class Network(Protocol):
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     folder: Path
-    config: Config
+    spec: Spec
     rows: RowBuilder
 
     @classmethod
     def open(cls, folder: Path) -> "Checkpoint":
-        config = read_config(folder)
-        check_weights(folder / WEIGHTS, config)
-        return cls(folder, config, RowBuilder(folder, config))
+        spec = read_spec(folder)
+        check_weights(folder / WEIGHTS, spec)
+        return cls(folder, spec, RowBuilder(folder, spec))
 
     @property
     def weights(self) -> Path:
@@ -37,18 +37,19 @@ class Checkpoint:
 
     @property
     def shapes(self) -> Shapes:
-        return tensor_shapes(self.config)
+        return tensor_shapes(self.spec)
 
     @property
-    def encoder(self) -> EncoderConfig:
-        return self.config.encoder
+    def encoder(self) -> EncoderSpec:
+        return self.spec.encoder
 
     @property
     def max_len(self) -> int:
-        return self.config.max_len
+        return self.spec.max_len
 
     def fingerprint(self) -> str:
-        """Tells checkpoints apart without reading all the weights: the config and their end."""
+        """Tells checkpoints apart without reading all the weights: the spec and their end."""
+        described = repr(self.spec).replace("Spec(", "Config(")  # as tuning.json's keys have it
         with self.weights.open("rb") as file:
             file.seek(max(0, self.weights.stat().st_size - 2**20))
-            return hashlib.sha256(repr(self.config).encode() + file.read()).hexdigest()[:16]
+            return hashlib.sha256(described.encode() + file.read()).hexdigest()[:16]

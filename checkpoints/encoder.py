@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from checkpoints.manifest import WEIGHTS
 from checkpoints.rows import read_tokenizer
-from checkpoints.spec import EncoderConfig, read_encoder_config
+from checkpoints.spec import EncoderSpec, read_encoder_spec
 from checkpoints.weights import Shapes, encoder_shapes
 from padding.batches import Row
 
@@ -35,7 +35,7 @@ class Text:
 @dataclass(frozen=True, eq=False)
 class Encoder:
     folder: Path
-    encoder: EncoderConfig
+    encoder: EncoderSpec
     tokenizer: Tokenizer
     max_len: int = MAX_LEN
     adapter: Path | None = None  # safetensors; each matrix gains its own `up` times `down`
@@ -43,8 +43,8 @@ class Encoder:
     @classmethod
     def open(cls, folder: Path) -> "Encoder":
         """Its files have been verified against a pin, so their layout needs no check."""
-        config = read_encoder_config(folder / "config.json", ("gelu", "silu"))
-        return cls(folder, config, read_tokenizer(folder / "tokenizer.json", config.vocab_size))
+        spec = read_encoder_spec(folder / "config.json", ("gelu", "silu"))
+        return cls(folder, spec, read_tokenizer(folder / "tokenizer.json", spec.vocab_size))
 
     @property
     def weights(self) -> Path:

@@ -28,13 +28,13 @@ class _Attention:
 
 class MlxNetwork:
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
-        self._config, self._encoder = checkpoint.config, checkpoint.config.encoder
+        self._spec, self._encoder = checkpoint.spec, checkpoint.spec.encoder
         self._device = mx.Device(mx.cpu if device == "cpu" else mx.gpu)
         self._dtype = DTYPES[precision]
         mx.set_cache_limit(BUFFER_CACHE_BYTES)
         stored = mx.load(str(checkpoint.weights))  # lazy: each is read when evaluated
         assert isinstance(stored, dict)
-        shapes = tensor_shapes(self._config)
+        shapes = tensor_shapes(self._spec)
         self._tensors: dict[str, mx.array] = {}
         with mx.stream(self._device):
             for name in shapes:
@@ -88,11 +88,11 @@ class MlxNetwork:
 
     def _decide(self, x: mx.array, attention: _Attention, markers: mx.array) -> mx.array:
         """[tokens, width] -> [markers, width]."""
-        layers = self._config.head_layers
+        layers = self._spec.head_layers
         for index in range(layers):
             layer = f"head.layers.{index}."
             qkv = self._linear(layer + "self_attn.in_proj_", self._norm(layer + "norm1.", x))
-            qkv = qkv.reshape(x.shape[0], 3, self._config.decision_heads, -1)
+            qkv = qkv.reshape(x.shape[0], 3, self._spec.decision_heads, -1)
             attended = attention(qkv[:, 0], qkv[:, 1], qkv[:, 2])
             if index == layers - 1:  # from here on, only the markers are read
                 x, attended = x[markers], attended[markers]

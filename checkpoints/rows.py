@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from checkpoints.errors import CheckpointError, OptionsDoNotFitError
 from checkpoints.manifest import TOKENIZER, TOKENIZER_CONFIG
 from checkpoints.questions import KINDS, Question, as_text
-from checkpoints.spec import RESTORE, Config, json_file
+from checkpoints.spec import RESTORE, Spec, json_file
 from padding.attention import Indices
 from padding.batches import Row
 
@@ -53,9 +53,9 @@ class _Prefix:
 
 
 class RowBuilder:
-    def __init__(self, folder: Path, config: Config) -> None:
-        self._config = config
-        self._tokenizer = read_tokenizer(folder / TOKENIZER, config.encoder.vocab_size)
+    def __init__(self, folder: Path, spec: Spec) -> None:
+        self._spec = spec
+        self._tokenizer = read_tokenizer(folder / TOKENIZER, spec.encoder.vocab_size)
         # By name, never from the encoder config: the multilingual one has the wrong cls_token_id.
         with json_file(folder / TOKENIZER_CONFIG) as raw:
             tokens = [raw[f"{role}_token"] for role in ("cls", "sep", "mask")]
@@ -72,7 +72,7 @@ class RowBuilder:
         length = len(question.instructions) + sum(map(len, question.options))
         build = self._cached_prefix if length <= LONGEST_CACHED_QUESTION else self._prefix
         prefix = build(question)
-        max_len = self._config.max_len
+        max_len = self._spec.max_len
         kept = min(len(state.ids), max(0, max_len - len(prefix.ids) - 1))
         dropped = len(state.ids) - kept
         shown = state.ids[dropped:] if state.keep_end else state.ids[:kept]
@@ -81,7 +81,7 @@ class RowBuilder:
         return Row(ids, prefix.markers, KINDS.index(question.kind)), cuts
 
     def _prefix(self, question: Question) -> _Prefix:
-        budget, max_len = self._config.head_max_len, self._config.max_len
+        budget, max_len = self._spec.head_max_len, self._spec.max_len
         asked, *options = self._encode(
             [f"{question.kind} question: {question.instructions}"]
             + [f" {option}" for option in question.options]

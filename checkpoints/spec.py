@@ -16,7 +16,7 @@ RESTORE = "Copy or download the checkpoint again."
 
 
 @dataclass(frozen=True)
-class EncoderConfig:
+class EncoderSpec:
     vocab_size: int
     hidden_size: int
     intermediate_size: int
@@ -41,8 +41,8 @@ class EncoderConfig:
 
 
 @dataclass(frozen=True)
-class Config:
-    encoder: EncoderConfig
+class Spec:
+    encoder: EncoderSpec
     head_layers: int
     max_len: int
     head_max_len: int  # the part of max_len for instructions and options
@@ -65,13 +65,13 @@ def json_file(path: Path) -> Iterator[dict[str, Any]]:
         raise CheckpointError(f"{path} cannot be read ({error}). {RESTORE}") from error
 
 
-def read_config(folder: Path) -> Config:
-    encoder = read_encoder_config(folder / ENCODER_CONFIG)
+def read_spec(folder: Path) -> Spec:
+    encoder = read_encoder_spec(folder / ENCODER_CONFIG)
     path = folder / AGENT_CONFIG
     with json_file(path) as raw:
         _require(path, "option_layout", raw.get("option_layout", "sequential"), "sequential")
         raw = {"head_layers": 2, "max_len": 512, "head_max_len": 192} | raw
-        return Config(
+        return Spec(
             encoder,
             _size(raw, "head_layers", least=0),
             _size(raw, "max_len", least=16, most=8192),
@@ -80,7 +80,7 @@ def read_config(folder: Path) -> Config:
         )
 
 
-def read_encoder_config(path: Path, activations: tuple[str, ...] = ("gelu",)) -> EncoderConfig:
+def read_encoder_spec(path: Path, activations: tuple[str, ...] = ("gelu",)) -> EncoderSpec:
     with json_file(path) as raw:
         _require(path, "model_type", raw["model_type"], "modernbert")
         if (activation := raw.get("hidden_activation", "gelu")) not in activations:
@@ -89,7 +89,7 @@ def read_encoder_config(path: Path, activations: tuple[str, ...] = ("gelu",)) ->
         width, heads = _size(raw, "hidden_size"), _size(raw, "num_attention_heads")
         if width % (2 * heads):
             raise ValueError("hidden_size does not divide into heads of an even size")
-        return EncoderConfig(
+        return EncoderSpec(
             vocab_size=_size(raw, "vocab_size"),
             hidden_size=width,
             intermediate_size=_size(raw, "intermediate_size"),

@@ -21,7 +21,7 @@ class TorchNetwork(ModernBert):
         threads: int | None = None,
     ) -> None:
         super().__init__(checkpoint, device, precision, make_linear, threads)
-        self._config = checkpoint.config
+        self._spec = checkpoint.spec
 
     @torch.inference_mode()
     def logits(self, batch: Batch, shallow: bool = False) -> Logits:
@@ -36,11 +36,11 @@ class TorchNetwork(ModernBert):
 
     def _decide(self, x: Tensor, inputs: Inputs) -> Tensor:
         """[tokens, width] -> [markers, width]."""
-        layers = self._config.head_layers
+        layers = self._spec.head_layers
         for index in range(layers):
             layer = f"head.layers.{index}."
             qkv = self._linear(layer + "self_attn.in_proj_", self._norm(layer + "norm1.", x))
-            q, k, v = qkv.view(len(x), 3, self._config.decision_heads, -1).unbind(1)
+            q, k, v = qkv.view(len(x), 3, self._spec.decision_heads, -1).unbind(1)
             attended = inputs.attention[GLOBAL](q, k, v)
             if index == layers - 1:  # from here on, only the markers are read
                 x, attended = (part.index_select(0, inputs.markers) for part in (x, attended))

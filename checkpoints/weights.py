@@ -5,7 +5,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from checkpoints.errors import CheckpointError
-from checkpoints.spec import RESTORE, Config, EncoderConfig
+from checkpoints.spec import RESTORE, EncoderSpec, Spec
 
 EMBEDDINGS = "encoder.embeddings.tok_embeddings.weight"
 HEAD_NORM_EPS = 1e-5  # torch's default, whatever the encoder config says
@@ -15,7 +15,7 @@ UNUSED = ("act_head.", "temperature")
 Shapes = dict[str, tuple[int, ...]]
 
 
-def encoder_shapes(encoder: EncoderConfig) -> Shapes:
+def encoder_shapes(encoder: EncoderSpec) -> Shapes:
     width, inner = encoder.hidden_size, encoder.intermediate_size
     shapes: Shapes = {EMBEDDINGS: (encoder.vocab_size, width)}
     shapes |= _module("encoder.embeddings.norm.", width, bias=encoder.norm_bias)
@@ -32,10 +32,10 @@ def encoder_shapes(encoder: EncoderConfig) -> Shapes:
     return shapes
 
 
-def tensor_shapes(config: Config) -> Shapes:
-    width = config.encoder.hidden_size
-    shapes = encoder_shapes(config.encoder) | {"type_emb.weight": (3, width)}
-    for index in range(config.head_layers):
+def tensor_shapes(spec: Spec) -> Shapes:
+    width = spec.encoder.hidden_size
+    shapes = encoder_shapes(spec.encoder) | {"type_emb.weight": (3, width)}
+    for index in range(spec.head_layers):
         layer = f"head.layers.{index}"
         shapes |= _module(f"{layer}.norm1.", width)
         shapes |= _module(f"{layer}.self_attn.in_proj_", 3 * width, width)
@@ -56,7 +56,7 @@ def is_layer_matrix(name: str, shapes: Shapes) -> bool:
     return ".layers." in name and len(shapes[name]) == 2
 
 
-def check_weights(path: Path, config: Config) -> None:
+def check_weights(path: Path, spec: Spec) -> None:
     try:
         with safe_open(path, framework="numpy") as file:
             slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
@@ -72,7 +72,7 @@ def check_weights(path: Path, config: Config) -> None:
             "Take the weights and both config files from the same checkpoint."
         )
 
-    for name, shape in tensor_shapes(config).items():
+    for name, shape in tensor_shapes(spec).items():
         if name not in found:
             raise mismatch(f"{name} is missing")
         actual, dtype = found.pop(name)

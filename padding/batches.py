@@ -45,7 +45,7 @@ class Batch:
         return [part.copy() for part in np.split(logits, np.cumsum(self.marker_counts))[:-1]]
 
 
-def pack(rows: Sequence[Row], ladder: Ladder | None = None) -> Batch:
+def make_batch(rows: Sequence[Row], ladder: Ladder | None = None) -> Batch:
     """Pack at the exact length, or at the next bucket of `ladder`."""
     if ladder is None:
         tokens, markers = sum(len(row.ids) for row in rows), sum(len(row.markers) for row in rows)

@@ -11,7 +11,7 @@ from checkpoints import torch_linear
 from checkpoints.encoder import Encoder
 from checkpoints.torch_encoder import TorchEmbedder
 from checkpoints.weights import HEAD_NORM_EPS
-from padding.batches import pack
+from padding.batches import make_batch
 from padding.ladder import QUERY_BLOCK
 from sidecar.filter.matcher import pooled
 
@@ -40,7 +40,7 @@ class Adaptable(TorchEmbedder):
     def _pooled(self, texts: Sequence[str]) -> Tensor:
         rows = [text.row for text in self._model.texts(texts)]
         # Attention in blocks, as on a GPU: a call for each short row is slow to differentiate.
-        batch, keys = pack(rows), QUERY_BLOCK + 2 * max(len(row.ids) for row in rows)
+        batch, keys = make_batch(rows), QUERY_BLOCK + 2 * max(len(row.ids) for row in rows)
         batch = replace(batch, bucketed=True, shape=replace(batch.shape, keys=keys))
         features: Tensor = pooled(self.features(batch))
         return features

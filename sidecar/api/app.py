@@ -20,7 +20,7 @@ from sidecar.api.status import Status
 from sidecar.core.config import Config
 from sidecar.decide.best import BestDecider
 from sidecar.engine.engine import Engine
-from sidecar.filter.operations import FilterService
+from sidecar.filter.operations import Filter
 from sidecar.router.router import Router
 from sidecar.router.wiring import Wiring
 from sidecar.store.database import Database
@@ -32,7 +32,7 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     status = Status(
         engine, decider.packs, ["private", *(m.id for m in config.models)] if config.models else []
     )
-    filters = FilterService(engine, decider)
+    filters = Filter(engine, decider)
     posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
         "/route": admitted(chats.route),
         "/v1/chat/completions": admitted(chats.forward),

@@ -42,12 +42,12 @@ def run(args: argparse.Namespace) -> int:
     from sidecar.engine.hardware import Hardware
     from sidecar.engine.tuning import libraries, machine
     from sidecar.tools.measure import tables
-    from sidecar.tools.measure.results import Report, Run
+    from sidecar.tools.measure.results import Results, Run
     from sidecar.tools.terminal import print_table
 
     hardware = Hardware()
     hardware.pick(args.backend, args.device)
-    results = Report(machine(), libraries(), date.today().isoformat())
+    results = Results(machine(), libraries(), date.today().isoformat())
     print(f"{results.machine}; {results.libraries}\n{tables.METHOD}\n")
     for backend, device in TARGETS:
         if args.backend not in ("auto", backend) or args.device not in ("auto", device):

@@ -10,7 +10,7 @@ from sidecar.cli import options
 from sidecar.core.errors import RequestError, SetupError
 
 if TYPE_CHECKING:
-    from sidecar.filter.operations import FilterService
+    from sidecar.filter.operations import Filter
     from sidecar.tools.learn.cases import Record
 
 
@@ -43,16 +43,16 @@ def register(commands: options.Commands) -> None:
     parser.set_defaults(run=run)
 
 
-def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "FilterService":
+def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "Filter":
     from sidecar.decide.laya import LayaDecider
     from sidecar.engine.engine import started_engine
-    from sidecar.filter.operations import FilterService
+    from sidecar.filter.operations import Filter
 
     settings = options.one_off_settings(args)
     engine = started_engine(
         settings if with_laya else replace(settings, checkpoints={}, needs_checkpoint=False)
     )
-    return FilterService(engine, LayaDecider(engine))
+    return Filter(engine, LayaDecider(engine))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> None:
         raise SetupError("--recall is a share, such as 0.99.")
     cases = _read(args.file, args.skills)
     name = skills.SCORER if "needed" in cases[0][1] else args.scorer
-    service = local_filter(args, with_laya=name == "laya")
-    points = asyncio.run(sweep(service, cases, name))
+    operations = local_filter(args, with_laya=name == "laya")
+    points = asyncio.run(sweep(operations, cases, name))
     best = highest_safe(points, args.recall or (0.95 if name == skills.SCORER else 1))
     saved = "skills not loaded" if name == skills.SCORER else "bytes saved"
     rows = [
@@ -99,9 +99,9 @@ def run(args: argparse.Namespace) -> None:
         parts = [plots.line_plot(lines, saved, "share lost of what was needed"), page.table(table)]
         args.html.write_text(page.page("laya-sidecar calibration", parts), encoding="utf-8")
     if not args.dry_run:
-        wording = skills.WORDING if name == skills.SCORER else service.scorers[name].wording
-        service.thresholds.store(name, wording, best.threshold)
-        print(f"Stored {best.threshold:g} in {service.thresholds.path}.")
+        wording = skills.WORDING if name == skills.SCORER else operations.scorers[name].wording
+        operations.thresholds.store(name, wording, best.threshold)
+        print(f"Stored {best.threshold:g} in {operations.thresholds.path}.")
 
 
 def _read(path: Path, skills_folder: Path | None) -> "list[Record]":

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     import asyncio
 
     from sidecar.decide.best import BestDecider
-    from sidecar.decide.selection import route
+    from sidecar.decide.selection import select_checkpoint
     from sidecar.engine.engine import started_engine
     from sidecar.wire.openai import OpenAICall
     from sidecar.wire.parsing import parse_json
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     call = OpenAICall(body) if isinstance(body.get("questions"), list) else TypeSafeCall(body)
     settings = replace(options.one_off_settings(args, call.request.model), on_demand=True)
     if sources := settings.checkpoints:  # only the one that would answer is fetched
-        name = route(call.request, sources, failed={}).checkpoint or ""
+        name = select_checkpoint(call.request, sources, failed={}).checkpoint or ""
         settings = replace(settings, checkpoints={name: sources[name]})
     reply = call.reply(asyncio.run(BestDecider(started_engine(settings)).decide(call.request)))
     sys.stdout.buffer.write(json.dumps(reply, ensure_ascii=False, indent=2).encode() + b"\n")

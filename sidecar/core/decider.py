@@ -39,7 +39,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Routing:
+class Selection:
     checkpoint: str | None  # None if packs answered everything
     reason: str
     fallback: bool = False  # the checkpoint that suits the text is not served
@@ -56,7 +56,7 @@ class Timing:
 @dataclass(frozen=True)
 class Decision:
     model: str
-    routing: Routing
+    selection: Selection
     answers: list[Answer]
     input_tokens: int
     state_tokens: int

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from checkpoints.questions import as_text
 from checkpoints.rows import Cuts
-from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest, Routing, Timing
+from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest, Selection, Timing
 from sidecar.core.errors import RequestError, UnavailableError
 from sidecar.core.gateway import QUESTIONS
 from sidecar.core.offload import offload
@@ -58,7 +58,7 @@ class BestDecider:
                     raise
                 note = "unavailable"
                 continue
-            if part.routing.pack == "unfamiliar" and has_laya:
+            if part.selection.pack == "unfamiliar" and has_laya:
                 note = "unfamiliar"
                 continue
             parts.append(part)
@@ -68,7 +68,9 @@ class BestDecider:
             parts.insert(0, await self._laya.decide(replace(request, questions=rest)))
         decision = _merged(parts, request.questions)
         if rest and (note or len(parts) > 1):
-            decision = replace(decision, routing=replace(decision.routing, pack=note or "answered"))
+            decision = replace(
+                decision, selection=replace(decision.selection, pack=note or "answered")
+            )
         return decision
 
     async def share_read(self, request: DecisionRequest) -> float:
@@ -119,11 +121,11 @@ class BestDecider:
             return found, scored[0][1]
 
         found, unfamiliar = await offload(answers, trivial=total + len(share.questions) < 128)
-        routing = Routing(
+        selection = Selection(
             None, "pack", pack="answered" if expected_shape and not unfamiliar else "unfamiliar"
         )
         timing = Timing(embedded.tokenize_s, embedded.queue_s, embedded.inference_s)
-        return Decision(pack.model, routing, found, sum(tokens), total, timing)
+        return Decision(pack.model, selection, found, sum(tokens), total, timing)
 
 
 def _texts(pack: Pack, state: object) -> tuple[list[str], bool]:

@@ -10,10 +10,10 @@ from checkpoints.manifest import PUBLISHED
 from checkpoints.rows import Cuts
 from padding.batches import Row
 from sidecar.core import limits
-from sidecar.core.decider import Answer, Decision, DecisionRequest, Routing, Timing
+from sidecar.core.decider import Answer, Decision, DecisionRequest, Selection, Timing
 from sidecar.core.errors import RequestError, UnavailableError
 from sidecar.core.offload import offload
-from sidecar.decide.selection import named_checkpoint, route
+from sidecar.decide.selection import named_checkpoint, select_checkpoint
 from sidecar.engine.engine import Engine
 from sidecar.engine.scheduler import Scored
 
@@ -23,7 +23,7 @@ WORKERS = 4  # enough that a few huge states do not hold up the small ones
 
 @dataclass(frozen=True)
 class _Prepared:
-    routing: Routing
+    selection: Selection
     name: str
     rows: list[Row]
     cuts: list[Cuts]
@@ -56,8 +56,8 @@ class LayaDecider:
     def _prepare(self, request: DecisionRequest) -> _Prepared:
         started = time.perf_counter()
         models = self._engine.models
-        routing = route(request, models.served, models.failed)
-        name = routing.checkpoint or ""
+        selection = select_checkpoint(request, models.served, models.failed)
+        name = selection.checkpoint or ""
         builder = models.served[name].checkpoint.rows
         state = builder.state(request.state)
         rows, cuts, tokens = [], [], 0
@@ -76,11 +76,11 @@ class LayaDecider:
                     "reads the state; ask fewer questions or shorten the state"
                 )
                 raise RequestError(("questions",), problem, "too_long")
-        return _Prepared(routing, name, rows, cuts, len(state.ids), time.perf_counter() - started)
+        return _Prepared(selection, name, rows, cuts, len(state.ids), time.perf_counter() - started)
 
     def _decode(self, request: DecisionRequest, prepared: _Prepared, scored: Scored) -> Decision:
         name = prepared.name
-        decode = self._engine.models.served[name].checkpoint.config.temperatures.probabilities
+        decode = self._engine.models.served[name].checkpoint.spec.temperatures.probabilities
         answers = [
             Answer(asked, decode(asked.question.kind, logits), cuts, PUBLISHED[name].model)
             for asked, logits, cuts in zip(
@@ -89,7 +89,7 @@ class LayaDecider:
         ]
         return Decision(
             model=PUBLISHED[name].model,
-            routing=prepared.routing,
+            selection=prepared.selection,
             answers=answers,
             input_tokens=sum(len(row.ids) for row in prepared.rows),
             state_tokens=prepared.state_tokens,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from sidecar.core.decider import DecisionRequest, Routing
+from sidecar.core.decider import DecisionRequest, Selection
 from sidecar.core.errors import RequestError, UnavailableError
 from sidecar.core.language import is_english
 
@@ -41,7 +41,9 @@ def wants_packs(model: str | None) -> bool:
     return name == "auto" or name.startswith("jev-")
 
 
-def route(request: DecisionRequest, served: Collection[str], failed: Mapping[str, str]) -> Routing:
+def select_checkpoint(
+    request: DecisionRequest, served: Collection[str], failed: Mapping[str, str]
+) -> Selection:
     if name := named_checkpoint(request.model):
         if name in failed:
             raise UnavailableError(f"The {name} checkpoint did not load: {failed[name]}")
@@ -51,7 +53,7 @@ def route(request: DecisionRequest, served: Collection[str], failed: Mapping[str
                 f"or start the sidecar with --checkpoint {name}"
             )
             raise RequestError(("model",), problem, "usage")
-        return Routing(name, "model")
+        return Selection(name, "model")
     if not served:
         why = next(iter(failed.values()), "Start the sidecar with a checkpoint.")
         raise UnavailableError(f"No pack knows this question, and Laya did not load. {why}")
@@ -60,4 +62,4 @@ def route(request: DecisionRequest, served: Collection[str], failed: Mapping[str
     english = is_english(request.state) if tag in SILENT_TAGS else tag in ENGLISH_TAGS
     order = FOR_ENGLISH if english else FOR_OTHERS
     name = next(name for name in order if name in served)
-    return Routing(name, reason, fallback=name != order[0])
+    return Selection(name, reason, fallback=name != order[0])

@@ -41,7 +41,7 @@ def worst_gap(
     if isinstance(checkpoint, Encoder):
         error = float(np.linalg.norm(np.subtract(logits, reference)) / np.linalg.norm(reference))
         return error if error <= 1 else 1.0
-    decode = checkpoint.config.temperatures.probabilities
+    decode = checkpoint.spec.temperatures.probabilities
     gaps = [
         abs(p - q)
         for row, ours, theirs in zip(rows, logits, reference, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from checkpoints.checkpoint import Checkpoint, Network
 from checkpoints.encoder import Encoder
 from checkpoints.questions import MAX_OPTIONS
-from padding.batches import Batch, Logits, Row, blank, pack
+from padding.batches import Batch, Logits, Row, blank, make_batch
 from padding.ladder import Ladder
 from sidecar.engine.hardware import Hardware, is_out_of_memory
 from sidecar.engine.plan import Plan
@@ -62,7 +62,7 @@ class Runner:
         return [logits for batch in batches for logits in self._run_batch(network, batch)]
 
     def _run_batch(self, network: Network, rows: list[Row]) -> list[Logits]:
-        batch = pack(rows, self.ladder)
+        batch = make_batch(rows, self.ladder)
         try:
             logits = network.logits(batch)
         except Exception as error:

@@ -25,7 +25,7 @@ Json = dict[str, Any]
 DEFAULT_BUDGET_MS, LONGEST_BUDGET_MS = 2000, 600_000
 
 
-class FilterService:
+class Filter:
     def __init__(self, engine: Engine, decider: Decider) -> None:
         self.thresholds = Thresholds()
         self._multilingual = Matcher(engine, "multilingual")

@@ -17,7 +17,7 @@ from sidecar.router import policy
 from sidecar.router.planner import Route
 from sidecar.router.usage import Usage
 from sidecar.router.wiring import Wiring
-from sidecar.store.ledger import Pin
+from sidecar.store.ledger import Sticky
 
 log = logging.getLogger(__name__)
 
@@ -134,8 +134,8 @@ class Exchange:
             "escalated_from": self.escalated_from,
         }
         signals = asdict(route.signals) if route.signals else None
-        pin = (
-            Pin(route.conversation, self.model.id, signals)
+        sticky = (
+            Sticky(route.conversation, self.model.id, signals)
             if self.ok and route.routed and signals
             else None
         )
@@ -145,4 +145,4 @@ class Exchange:
             for t in chat.request
             if keep and len(t) <= LONGEST_STORED_PROMPT
         }
-        wiring.ledger.record("chat", data, pin, prompt)
+        wiring.ledger.record("chat", data, sticky, prompt)

@@ -79,7 +79,7 @@ class Planner:
         wiring, started = self._wiring, time.perf_counter()
         verdict = known or await wiring.guard.inspect(chat.body, chat.small, chat.forced_private)
         route = Route(chat, verdict, wiring.marks.digest(f"{chat.system}\0{chat.first_request}"))
-        if not (self._take_named(route) or self._take_pinned(route)):
+        if not (self._take_named(route) or self._take_sticky(route)):
             await self._decide(route)
             self._choose(route)
         if route.verdict.private and route.attempts:
@@ -109,16 +109,18 @@ class Planner:
             route.attempts = [model]
         return True
 
-    def _take_pinned(self, route: Route) -> bool:
+    def _take_sticky(self, route: Route) -> bool:
         ttl = self._config.routing.sticky_ttl
-        pin = self._wiring.ledger.pin(route.conversation, ttl) if route.chat.continuing else None
-        if pin is None:
+        sticky = (
+            self._wiring.ledger.sticky(route.conversation, ttl) if route.chat.continuing else None
+        )
+        if sticky is None:
             return False
-        signals = Signals(**pin.signals) if pin.signals else None
-        if not any(c.id == pin.model and c.able for c in self._assess(signals, route.needs)):
+        signals = Signals(**sticky.signals) if sticky.signals else None
+        if not any(c.id == sticky.model and c.able for c in self._assess(signals, route.needs)):
             return False
         route.signals, route.sticky = signals, True
-        self._choose(route, first=pin.model)
+        self._choose(route, first=sticky.model)
         return True
 
     async def _decide(self, route: Route) -> None:

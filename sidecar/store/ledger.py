@@ -1,4 +1,4 @@
-"""What the router did: events, daily spend and pinned conversations."""
+"""What the router did: events, daily spend and the model that each conversation sticks to."""
 
 import json
 import time
@@ -13,7 +13,7 @@ Data = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Pin:
+class Sticky:
     conversation: bytes
     model: str
     signals: Data | None
@@ -34,7 +34,7 @@ class Ledger:
         self,
         kind: str,
         data: Data,
-        pin: Pin | None = None,
+        sticky: Sticky | None = None,
         prompt: Mapping[bytes, str] | None = None,
     ) -> None:
         """One transaction, so that a crash cannot part a cost from its event."""
@@ -48,9 +48,9 @@ class Ledger:
                     "DO UPDATE SET usd = usd + excluded.usd",
                     (date.today().isoformat(), data["model"], data["cost_usd"]),
                 )
-            if pin:
-                pinned = (pin.conversation, pin.model, json.dumps(pin.signals), now)
-                sql.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", pinned)
+            if sticky:
+                kept = (sticky.conversation, sticky.model, json.dumps(sticky.signals), now)
+                sql.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", kept)
             # The text may have been marked private while its request was in flight.
             sql.executemany(
                 "INSERT INTO prompts SELECT :id, :digest, :text "
@@ -66,10 +66,10 @@ class Ledger:
         query = "SELECT model, usd FROM spend WHERE day = ?"
         return dict(self._database.sql.execute(query, [date.today().isoformat()]))
 
-    def pin(self, conversation: bytes, ttl: float) -> Pin | None:
+    def sticky(self, conversation: bytes, ttl: float) -> Sticky | None:
         query = "SELECT model, signals FROM pins WHERE conversation = ? AND used > ?"
         row = self._database.sql.execute(query, (conversation, time.time() - ttl)).fetchone()
-        return Pin(conversation, row[0], json.loads(row[1])) if row else None
+        return Sticky(conversation, row[0], json.loads(row[1])) if row else None
 
     def has_chat(self, request_id: str) -> bool:
         query = "SELECT 1 FROM events WHERE id = ? AND kind = 'chat'"
@@ -84,7 +84,7 @@ class Ledger:
         for ts, kind, data, prompt in self._database.sql.execute(query):
             yield Event(ts, kind, json.loads(data) | ({"prompt": prompt} if prompt else {}))
 
-    def prune(self, days: float, most_events: int, pin_ttl: float) -> None:
+    def prune(self, days: float, most_events: int, sticky_ttl: float) -> None:
         now = time.time()
         with self._database.sql as sql:
             sql.execute(
@@ -92,5 +92,5 @@ class Ledger:
                 (now - days * 86400, most_events),
             )
             sql.execute("DELETE FROM prompts WHERE id NOT IN (SELECT id FROM events)")
-            sql.execute("DELETE FROM pins WHERE used < ?", [now - pin_ttl])
+            sql.execute("DELETE FROM pins WHERE used < ?", [now - sticky_ttl])
             sql.execute("DELETE FROM spend WHERE day < date('now', ?)", [f"-{days + 2} days"])

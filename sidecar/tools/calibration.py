@@ -6,7 +6,7 @@ from typing import Any
 
 from sidecar.core.errors import RequestError, SetupError
 from sidecar.filter import paths
-from sidecar.filter.operations import LONGEST_BUDGET_MS, FilterService
+from sidecar.filter.operations import LONGEST_BUDGET_MS, Filter
 from sidecar.filter.task import read_list
 from sidecar.tools.learn.cases import Record
 from sidecar.tools.terminal import progress
@@ -43,7 +43,7 @@ def highest_safe(points: Sequence[Point], least_kept: float) -> Point:
 
 
 async def sweep(
-    service: FilterService,
+    operations: Filter,
     cases: Sequence[Record],
     scorer: str,
     thresholds: Sequence[float] = THRESHOLDS,
@@ -55,9 +55,9 @@ async def sweep(
                 for point in points:
                     body = case | {"threshold": point.threshold, "budget_ms": LONGEST_BUDGET_MS}
                     await (
-                        _skills(service, body, point)
+                        _skills(operations, body, point)
                         if scorer == "skills"
-                        else _payload(service, body | {"scorer": scorer}, point)
+                        else _payload(operations, body | {"scorer": scorer}, point)
                     )
             except RequestError as error:
                 raise SetupError(f"{where}: {error}") from error
@@ -65,8 +65,8 @@ async def sweep(
     return points
 
 
-async def _payload(service: FilterService, case: dict[str, Any], point: Point) -> None:
-    reply = await service.filter(case)
+async def _payload(operations: Filter, case: dict[str, Any], point: Point) -> None:
+    reply = await operations.filter(case)
     critical = read_list(case, "critical", str, 256)
     before, after = (_contents(each["payload"], critical) for each in (case, reply))
     if not critical or [] in before:
@@ -85,8 +85,8 @@ def _contents(payload: Any, patterns: list[str]) -> list[list[tuple[paths.Path, 
     ]
 
 
-async def _skills(service: FilterService, case: dict[str, Any], point: Point) -> None:
-    reply, needed = await service.select_skills(case), set(read_list(case, "needed", str, 256))
+async def _skills(operations: Filter, case: dict[str, Any], point: Point) -> None:
+    reply, needed = await operations.select_skills(case), set(read_list(case, "needed", str, 256))
     if needed - reply["scores"].keys():
         raise RequestError(("needed",), "names a skill that is not on offer")
     point.needed += len(needed)

@@ -88,15 +88,15 @@ def envelope(decision: Decision) -> dict[str, Any]:
         for answer in decision.answers
         if (cuts := answer.cuts).truncated or cuts.identical
     }
-    routing = decision.routing
+    selection = decision.selection
     return {
         "model": decision.model,
         "provider": "laya-sidecar",
         "routing": {
-            "checkpoint": routing.checkpoint,
-            "reason": routing.reason,
-            "fallback": routing.fallback,
-            "pack": routing.pack,
+            "checkpoint": selection.checkpoint,
+            "reason": selection.reason,
+            "fallback": selection.fallback,
+            "pack": selection.pack,
         },
         "answered_by": {str(answer.asked.id): answer.model for answer in decision.answers},
         "usage": {

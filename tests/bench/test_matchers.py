@@ -10,7 +10,7 @@ from checkpoints.encoder import Encoder
 from checkpoints.manifest import ENCODER
 from checkpoints.sources import locate_encoder
 from checkpoints.torch_encoder import TorchEmbedder
-from padding.batches import pack
+from padding.batches import make_batch
 from sidecar.decide.packs.heads import unit
 from sidecar.filter.matcher import pooled
 
@@ -30,7 +30,7 @@ def test_training_lowers_the_loss_and_serving_gives_the_trained_vectors(tmp_path
     assert losses[-1] < losses[0]
 
     save_file(network.adapter, path := tmp_path / "adapter.safetensors")
-    batch = pack([text.row for text in model.texts(lesson.texts[:4])])
+    batch = make_batch([text.row for text in model.texts(lesson.texts[:4])])
     features = TorchEmbedder(replace(model, adapter=path), "cpu", "fp32").logits(batch)
     served = unit((pooled(features) - network.mean.numpy()) / network.spread.numpy())
     trained = network.vectors(lesson.texts[:4]).detach().numpy()

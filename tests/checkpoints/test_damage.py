@@ -59,7 +59,7 @@ def test_pickled_weights_are_never_read(folder):
 
 
 def test_files_saved_by_a_windows_editor(folder):
-    clean = load(folder).config
+    clean = load(folder).spec
     for path in folder.rglob("*.json"):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    assert load(folder).config == clean
+    assert load(folder).spec == clean

@@ -11,7 +11,7 @@ from checkpoints.decoding import expected_level, most_likely
 from checkpoints.manifest import PUBLISHED, REPO, REVISION
 from checkpoints.rows import RowBuilder
 from checkpoints.sources import locate, sha256
-from checkpoints.spec import read_config
+from checkpoints.spec import read_spec
 from checkpoints.weights import tensor_shapes
 from sidecar.wire.typesafe import TypeSafeCall
 from tests.support.samples import probabilities, rows_of
@@ -40,13 +40,13 @@ def test_token_rows_equal_the_recorded_ones(name, folders, tmp_path):
     shutil.copyfile(
         published / "tokenizer/tokenizer_config.json", folder / "tokenizer/tokenizer_config.json"
     )
-    config = read_config(published)
-    assert_recorded_rows(Checkpoint(folder, config, RowBuilder(folder, config)), name)
+    spec = read_spec(published)
+    assert_recorded_rows(Checkpoint(folder, spec, RowBuilder(folder, spec)), name)
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_recorded_logits_decode_to_the_recorded_answers(name):
-    temperatures = read_config(shared_path(f"laya-configs/{name}")).temperatures
+    temperatures = read_spec(shared_path(f"laya-configs/{name}")).temperatures
     for case in cases(name):
         for asked, logits in zip(TypeSafeCall(case).request.questions, case["logits"], strict=True):
             kind, recorded = asked.question.kind, case["answers"][asked.id]
@@ -67,9 +67,9 @@ def test_published_configs_match_the_pins_and_the_published_sizes(name, elements
     folder = shared_path(f"laya-configs/{name}")
     for path in folder.rglob("*.json"):
         assert sha256(path) == PUBLISHED[name].sha256[path.relative_to(folder).as_posix()]
-    config = read_config(folder)
-    unused = 256 * (config.encoder.hidden_size + 4) + 256 + 2 * 256 + 2 + 3  # act head, temperature
-    assert sum(np.prod(shape) for shape in tensor_shapes(config).values()) + unused == elements
+    spec = read_spec(folder)
+    unused = 256 * (spec.encoder.hidden_size + 4) + 256 + 2 * 256 + 2 + 3  # act head, temperature
+    assert sum(np.prod(shape) for shape in tensor_shapes(spec).values()) + unused == elements
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

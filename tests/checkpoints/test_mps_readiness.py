@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.torch_network import TorchNetwork
-from padding.batches import pack
+from padding.batches import make_batch
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import default_plan
 from sidecar.engine.runner import Runner
@@ -72,7 +72,7 @@ def test_there_is_no_float64(recordings):
 def test_the_forward_pass_never_reads_a_value_on_the_host(checkpoint):
     # Meta tensors have no values, so any read of one raises.
     network = TorchNetwork(checkpoint, "meta", "fp16")
-    batch = pack(rows_of(checkpoint, call("leak " * 300)))
+    batch = make_batch(rows_of(checkpoint, call("leak " * 300)))
     inputs = network.upload(batch)
     with torch.inference_mode(), Recorder() as recorder:
         assert network.forward(inputs).shape == (batch.shape.markers,)

@@ -12,7 +12,7 @@ from checkpoints import torch_linear
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.manifest import PUBLISHED
 from checkpoints.torch_network import TorchNetwork
-from padding.batches import pack
+from padding.batches import make_batch
 from padding.ladder import Ladder, fine_buckets
 from tests.support import standins
 from tests.support.samples import call, probabilities, random_call, rows_of
@@ -111,7 +111,7 @@ def test_mlx_with_biases_and_in_fp16(tmp_path, head_layers):
         "num_attention_heads": 4,
     }
     checkpoint = Checkpoint.open(standins.english(tmp_path, {"head_layers": head_layers}, encoder))
-    batch = pack(rows_of(checkpoint, call()))
+    batch = make_batch(rows_of(checkpoint, call()))
     expected = TorchNetwork(checkpoint, "cpu", "fp32").logits(batch)
     for precision, tolerance in (("fp32", 5e-5), ("fp16", 0.05)):
         logits = MlxNetwork(checkpoint, "cpu", precision).logits(batch)
@@ -123,17 +123,17 @@ def test_neighbours_and_padding_change_nothing(folders):
     network, ladder = TorchNetwork(checkpoint, "cpu", "fp32"), Ladder(fine_buckets(8192), 1024, 255)
     rng = random.Random(0)
     rows = [row for _ in range(10) for row in rows_of(checkpoint, random_call(rng, 1200))]
-    alone = {row: network.logits(pack([row])) for row in rows}
+    alone = {row: network.logits(make_batch([row])) for row in rows}
     for _ in range(15):
         chosen = rng.sample(rows, rng.randint(1, 8))
-        batch = pack(chosen, rng.choice([ladder, None]))
+        batch = make_batch(chosen, rng.choice([ladder, None]))
         for row, logits in zip(chosen, batch.split(network.logits(batch)), strict=True):
             assert logits == pytest.approx(alone[row], abs=5e-5)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 def test_both_matrix_libraries_agree(checkpoint):
-    batch = pack(rows_of(checkpoint, call()))
+    batch = make_batch(rows_of(checkpoint, call()))
     plain, onednn = (
         TorchNetwork(checkpoint, "cpu", "fp32", make).logits(batch)
         for make in (torch_linear.plain, torch_linear.onednn)
@@ -144,6 +144,6 @@ def test_both_matrix_libraries_agree(checkpoint):
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 0.02), ("bf16", 0.15)])
 @pytest.mark.parametrize("ladder", [None, Ladder((256,), 512, 255)], ids=["exact", "bucketed"])
 def test_half_precisions_stay_close(checkpoint, precision, tolerance, ladder):
-    batch = pack(rows_of(checkpoint, call()), ladder)
+    batch = make_batch(rows_of(checkpoint, call()), ladder)
     exact, half = (TorchNetwork(checkpoint, "cpu", p).logits(batch) for p in ("fp32", precision))
     assert 0 < abs(exact - half).max() < tolerance

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from padding.attention import global_blocks, global_tiles, local_blocks, local_tiles
-from padding.batches import Row, blank, pack
+from padding.batches import Row, blank, make_batch
 from padding.ladder import Ladder, fine_buckets
 from tests.support.samples import row, rows_of
 from tests.support.shared import gateway_calls
@@ -29,7 +29,7 @@ def expected_sight(sizes, tokens, window):
 
 @given(lengths)
 def test_rows_lie_end_to_end_with_positions_restarting(sizes):
-    batch = pack([row(size, mark) for mark, size in enumerate(sizes)], LADDER)
+    batch = make_batch([row(size, mark) for mark, size in enumerate(sizes)], LADDER)
     real = sum(sizes)
     assert batch.shape in SHAPES
     assert batch.ids[:real].tolist() == np.repeat(range(len(sizes)), sizes).tolist()
@@ -40,7 +40,7 @@ def test_rows_lie_end_to_end_with_positions_restarting(sizes):
 
 @given(lengths, st.sampled_from([4, 64, None]))
 def test_blocks_show_each_token_its_own_row_and_nothing_else(sizes, window):
-    batch = pack([row(size) for size in sizes], LADDER)
+    batch = make_batch([row(size) for size in sizes], LADDER)
     tokens, reach = batch.shape.tokens, batch.reach
     blocks = local_blocks(reach, window) if window else global_blocks(reach, batch.shape.keys)
     sight = np.zeros((tokens, tokens), bool)
@@ -52,7 +52,7 @@ def test_blocks_show_each_token_its_own_row_and_nothing_else(sizes, window):
 
 @given(lengths, st.sampled_from([4, 64, None]))
 def test_tiles_show_the_same(sizes, window):
-    batch = pack([row(size) for size in sizes])
+    batch = make_batch([row(size) for size in sizes])
     tokens = sum(sizes)
     sight = np.zeros((tokens, tokens), bool)
     for tile in local_tiles(batch.reach, window) if window else global_tiles(batch.reach):
@@ -62,7 +62,7 @@ def test_tiles_show_the_same(sizes, window):
 
 def test_attention_grows_linearly_with_the_batch():
     ladder = Ladder(fine_buckets(8192), 512, 255)
-    small, large = (pack([row(100)] * count, ladder) for count in (10, 80))
+    small, large = (make_batch([row(100)] * count, ladder) for count in (10, 80))
     pairs = [global_blocks(b.reach, b.shape.keys).visible.size for b in (small, large)]
     assert pairs[1] <= 8.1 * pairs[0]
 
@@ -73,18 +73,18 @@ def test_the_set_of_shapes_is_small_and_each_can_be_warmed():
 
 
 def test_a_short_list_of_buckets_still_holds_the_longest_row():
-    assert pack([row(1024)], Ladder((64, 128), 1024, 255)).shape.tokens == 1024
+    assert make_batch([row(1024)], Ladder((64, 128), 1024, 255)).shape.tokens == 1024
 
 
 def test_a_row_of_nothing_but_markers_gets_enough_slots():
     crowded = Row(np.zeros(255, np.int32), np.arange(255, dtype=np.int32), kind=0)
-    batch = pack([crowded], Ladder((64,), 256, 255))
+    batch = make_batch([crowded], Ladder((64,), 256, 255))
     assert batch.markers[:255].tolist() == list(range(255))
 
 
 def test_padding_wastes_under_15_percent_on_the_gateways_prompts(checkpoint):
     calls = [rows_of(checkpoint, body) for body in gateway_calls()]
     real = np.array([sum(len(row.ids) for row in rows) for rows in calls])
-    computed = np.array([pack(rows, LADDER).shape.tokens for rows in calls])
+    computed = np.array([make_batch(rows, LADDER).shape.tokens for rows in calls])
     print(f"overall {computed.sum() / real.sum():.3f}, worst call {(computed / real).max():.3f}")
     assert (computed / real).max() == pytest.approx(1, abs=0.15)

@@ -36,7 +36,7 @@ def fit_temperatures(
         if (~out).sum() < LEAST_CASES or not out.any():
             rows.append((name, str(len(group)), "", "", "", "", "too few cases"))
             continue
-        old = checkpoint.config.temperatures.of(name)
+        old = checkpoint.spec.temperatures.of(name)
         logits = np.full(
             (len(group), max(len(a.probabilities) for a, _, _ in group)), ABSENT, np.float32
         )

@@ -13,7 +13,7 @@ import httpx
 
 from padding.ladder import fine_buckets
 from sidecar.tools.measure.child import child_sidecar
-from sidecar.tools.measure.results import Case, Run
+from sidecar.tools.measure.results import Measurement, Run
 from sidecar.tools.measure.workloads import WORKLOADS, Body, yes_no
 
 CASES = len(WORKLOADS) + 6
@@ -32,11 +32,11 @@ class Benchmark:
         self._seeds = count()
         self._seconds_per_token = float("inf")  # the best seen, as one request can be unlucky
 
-    def cases(self) -> Iterator[Case]:
+    def cases(self) -> Iterator[Measurement]:
         started = time.perf_counter()
         with child_sidecar(self._arguments) as client:
             self._ask(client, yes_no(-1, 1, 1))
-            yield Case.of(
+            yield Measurement.of(
                 "cold start", [time.perf_counter() - started], 0, note="launch to first answer"
             )
             detail = client.get("/healthz").json()["checkpoints"][self._run.checkpoint]
@@ -53,7 +53,7 @@ class Benchmark:
             yield self._under_load(client, alone["gateway, short"])
             yield from self._shapes(client, detail["token_budget"])
 
-    def _shapes(self, client: httpx.Client, budget: int) -> list[Case]:
+    def _shapes(self, client: httpx.Client, budget: int) -> list[Measurement]:
         """Buckets against none, each on one length and on lengths that it has never seen."""
         names = [
             f"{padding}, {length} length"
@@ -81,7 +81,7 @@ class Benchmark:
 
     def _in_turn(
         self, series: Mapping[str, Series], tokens: int, most: int | None = None
-    ) -> list[Case]:
+    ) -> list[Measurement]:
         if skipped := self._too_slow(list(series), tokens):
             return skipped
         results: dict[str, list[tuple[float, int]]] = {name: [] for name in series}
@@ -93,15 +93,15 @@ class Benchmark:
             if time.monotonic() > stop:
                 break
         return [
-            Case.of(name, [took for took, _ in rows], sum(tokens for _, tokens in rows))
+            Measurement.of(name, [took for took, _ in rows], sum(tokens for _, tokens in rows))
             for name, rows in results.items()
         ]
 
-    def _under_load(self, client: httpx.Client, alone: Case) -> Case:
+    def _under_load(self, client: httpx.Client, alone: Measurement) -> Measurement:
         """Arrivals never wait for replies, and time counts from when each was due."""
         name = "gateway, short, under load"
         if not alone.requests_per_s:
-            return Case(name, note=alone.note)
+            return Measurement(name, note=alone.note)
         rate, rng = LOAD * alone.requests_per_s, random.Random(0)
         arrivals = max(1, min(self._samples, round(3 * self._seconds * rate)))
         # Uniform times in a fixed span: Poisson arrivals at exactly this mean rate.
@@ -120,13 +120,15 @@ class Benchmark:
         wall = time.perf_counter() - started
         answered = [future.result() for future in futures if not future.exception()]
         note = f"random arrivals at {rate:.2g}/s, {arrivals - len(answered)} failed"
-        return Case.of(name, [t for t, _ in answered], sum(n for _, n in answered), wall, note)
+        return Measurement.of(
+            name, [t for t, _ in answered], sum(n for _, n in answered), wall, note
+        )
 
-    def _too_slow(self, names: list[str], tokens: int) -> list[Case]:
+    def _too_slow(self, names: list[str], tokens: int) -> list[Measurement]:
         estimate = tokens * self._seconds_per_token
         note = f"not measured: would take about {estimate:.0f} s; raise --seconds"
         slow = estimate > max(PATIENCE * self._seconds, 10)
-        return [Case(name, note=note) for name in names] if slow else []
+        return [Measurement(name, note=note) for name in names] if slow else []
 
     def _ask(self, client: httpx.Client, body: Body) -> tuple[float, int]:
         started = time.perf_counter()

@@ -13,7 +13,7 @@ def percentile(samples: Sequence[float], percent: int) -> float | None:
 
 
 @dataclass(frozen=True)
-class Case:
+class Measurement:
     name: str
     samples: int = 0
     p50_ms: float | None = None
@@ -26,7 +26,7 @@ class Case:
     @classmethod
     def of(
         cls, name: str, seconds: Sequence[float], tokens: int, wall_s: float = 0, note: str = ""
-    ) -> "Case":
+    ) -> "Measurement":
         """`wall_s` is for requests that overlapped."""
         milliseconds = [round(value * 1000, 2) for value in seconds]
         p50, p95, p99 = (percentile(milliseconds, percent) for percent in (50, 95, 99))
@@ -48,7 +48,7 @@ class Run:
     precision: str = ""
     buckets: int = 0
     not_measured: str = ""  # why
-    cases: list[Case] = field(default_factory=list)
+    cases: list[Measurement] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -61,7 +61,7 @@ class Run:
 
 
 @dataclass
-class Report:
+class Results:
     machine: str
     libraries: str
     date: str

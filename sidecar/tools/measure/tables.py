@@ -1,7 +1,7 @@
 """A benchmark's results as tables and as a page."""
 
 from sidecar.api.pages import page, plots
-from sidecar.tools.measure.results import Report, Run
+from sidecar.tools.measure.results import Results, Run
 
 METHOD = (
     "Milliseconds from request to reply over loopback HTTP, with the answer cache off. "
@@ -26,15 +26,15 @@ def table(run: Run) -> page.Table:
     )
 
 
-def html(report: Report) -> str:
-    parts = [page.paragraph(f"{report.machine}; {report.libraries}; {report.date}. {METHOD}")]
-    for run in report.runs:
+def html(results: Results) -> str:
+    parts = [page.paragraph(f"{results.machine}; {results.libraries}; {results.date}. {METHOD}")]
+    for run in results.runs:
         if run.cases:
             latencies = {case.name: (case.p50_ms, case.p95_ms, case.p99_ms) for case in run.cases}
             parts += [
                 page.table(table(run)),
                 plots.dot_plot(latencies, ("p50", "p95", "p99"), "ms"),
             ]
-    if missing := [(run.title, run.not_measured) for run in report.runs if run.not_measured]:
+    if missing := [(run.title, run.not_measured) for run in results.runs if run.not_measured]:
         parts.append(page.table(page.Table("Not measured", ("what", "why"), missing)))
     return page.page("laya-sidecar latency", parts)

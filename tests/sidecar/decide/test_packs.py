@@ -10,7 +10,7 @@ from checkpoints.encoder import Encoder
 from checkpoints.manifest import ENCODER
 from checkpoints.sources import locate_encoder
 from checkpoints.torch_encoder import TorchEmbedder
-from padding.batches import pack
+from padding.batches import make_batch
 from padding.ladder import Ladder
 from sidecar.core.errors import SetupError
 from sidecar.core.gateway import QUESTIONS
@@ -36,7 +36,7 @@ def test_our_encoder_equals_transformers_packed_and_bucketed():
 
     encoder = Encoder.open(locate_encoder(ENCODER, None, offline=False))
     rows = [text.row for text in encoder.texts(["Hello there", "Заказ не пришёл. " * 30, ""])]
-    batch = pack(rows, Ladder((320,), 256, 1))
+    batch = make_batch(rows, Ladder((320,), 256, 1))
     ours = np.concatenate(batch.split(TorchEmbedder(encoder, "cpu", "fp32").logits(batch)))
     theirs = AutoModel.from_pretrained(encoder.folder, dtype=torch.float32)
     for features, row in zip(ours, rows, strict=True):

@@ -79,7 +79,7 @@ def test_temperatures_for_a_checkpoint(tmp_path, english):
     assert result.returncode == 0, result.stderr
     fitted = Checkpoint.open(
         locate("english", str(tmp_path / "out"), offline=True)
-    ).config.temperatures
+    ).spec.temperatures
     assert fitted.of("choice:3-5") > 2  # a random head knows nothing, so it should be unsure
     assert fitted.of("choice:2") == 1.9
 

@@ -3,13 +3,13 @@ import shutil
 
 from sidecar.engine.hardware import Hardware
 from sidecar.tools.measure.benchmark import CASES
-from sidecar.tools.measure.results import Case
+from sidecar.tools.measure.results import Measurement
 from tests.support.serving import cli
 
 
 def test_a_percentile_needs_enough_samples():
     few, twenty, hundred = (
-        Case.of("", [n / 1000 for n in range(1, size + 1)], 1) for size in (19, 20, 100)
+        Measurement.of("", [n / 1000 for n in range(1, size + 1)], 1) for size in (19, 20, 100)
     )
     assert (few.p50_ms, few.p95_ms, few.p99_ms) == (10, None, None)
     assert (twenty.p95_ms, twenty.p99_ms) == (19, None)
