@@ -4,8 +4,10 @@ import argparse
 import asyncio
 import statistics
 
+from sidecar.cli.options import PRELOADED
 from sidecar.core.settings import Settings
 from sidecar.decide.laya import LayaDecider
+from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import started_engine
 from sidecar.filter import skills
 from sidecar.filter.operations import Filter
@@ -57,8 +59,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tune", action="store_true", help="sweep the calibration part")
     tuning = parser.parse_args().tune
-    engine = started_engine(Settings(checkpoints={}, preload_encoder=True))
-    operations = Filter(engine, LayaDecider(engine))
+    engine = started_engine(Settings(checkpoints={}, preload=PRELOADED))
+    operations = Filter(EngineEmbedder(engine), LayaDecider(engine))
     if tuning:
         asyncio.run(tune(operations))
     else:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from checkpoints.manifest import WEIGHTS
+from checkpoints.manifest import WEIGHTS, Variant
 from checkpoints.rows import read_tokenizer
 from checkpoints.spec import EncoderSpec, read_encoder_spec
 from checkpoints.weights import Shapes, encoder_shapes
@@ -20,9 +22,11 @@ POOLED_LAYERS = 3  # the features are the first token, then the mean at this man
 _FIRST = np.zeros(1, np.int32)
 
 
-def adapter_path(name: str) -> Path:
-    """Of the filter's own weights, which ship in the package."""
-    return Path(__file__).parents[1] / "sidecar/filter/adapters" / f"{name}.safetensors"
+def read_head(variant: Variant) -> dict[str, NDArray[np.float32]]:
+    """What an adapter's file holds besides its additions to the encoder."""
+    with safe_open(str(variant.adapter), framework="numpy") as file:
+        names = [name for name in file.offset_keys() if not name.startswith("encoder.")]
+        return {name: file.get_tensor(name).astype(np.float32) for name in names}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 WEIGHTS = "model.safetensors"
 AGENT_CONFIG = "rl_agent_config.json"
@@ -73,6 +74,19 @@ class Pin:
     repo: str
     revision: str
     sha256: Mapping[str, str]  # of each of ENCODER_FILES
+
+
+@dataclass(frozen=True)
+class Variant:
+    """An encoder as published, or with an adapter added to its weights."""
+
+    pin: Pin
+    name: str = "encoder"  # in the log and the metrics
+    adapter: Path | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.pin.revision}+{self.name}"
 
 
 # Both by IBM, Apache-2.0.

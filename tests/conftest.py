@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from checkpoints.checkpoint import Checkpoint
+from sidecar.cli.options import PRELOADED
 from tests.support import standins
 from tests.support.routing import make_world
 from tests.support.serving import serving
@@ -65,6 +66,6 @@ def packed(english, tmp_path_factory):
     """The real small encoder and the built-in pack, beside an English stand-in."""
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
         patch.setenv("LAYA_SIDECAR_HOME", str(tmp_path_factory.mktemp("home")))
-        client = stack.enter_context(serving(english, packs=True, preload_encoder=True))
+        client = stack.enter_context(serving(english, packs=True, preload=PRELOADED))
         patch.undo()
         yield client

@@ -14,9 +14,9 @@ from bench.training.lessons import (
     new_field_head,
     skill_lessons,
 )
-from checkpoints.encoder import Encoder, adapter_path
+from checkpoints.encoder import Encoder
 from checkpoints.sources import locate_encoder
-from sidecar.filter.matcher import PINS
+from sidecar.filter.adapters import FOLDER, VARIANTS
 from sidecar.tools.terminal import progress
 
 FIELD_EPOCHS = 3  # skills get one: a second gained nothing on held-out catalogues
@@ -31,7 +31,7 @@ def train(name: str, precision: str) -> dict[str, torch.Tensor]:
     fields = list(field_lessons()) if name == "multilingual" else []
     lessons: list[FieldLesson | SkillLesson] = [*skill_lessons(), *fields * FIELD_EPOCHS]
     random.shuffle(lessons)
-    model = Encoder.open(locate_encoder(PINS[name], None, offline=False))
+    model = Encoder.open(locate_encoder(VARIANTS[name].pin, None, offline=False))
     sample = [random.choice(lesson.texts) for lesson in lessons]
     network = Adaptable(model, precision, FROZEN_LAYERS[name], sample)
     head = new_field_head(len(network.mean), fields[0].facts.shape[2]) if fields else {}
@@ -58,8 +58,9 @@ def train(name: str, precision: str) -> dict[str, torch.Tensor]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=PINS)
+    parser.add_argument("name", choices=VARIANTS)
     parser.add_argument("--precision", choices=("bf16", "fp32"), default="bf16")
     args = parser.parse_args()
     trained = train(args.name, args.precision)
-    save_file({key: each.detach().half() for key, each in trained.items()}, adapter_path(args.name))
+    halved = {key: tensor.detach().half() for key, tensor in trained.items()}
+    save_file(halved, FOLDER / f"{args.name}.safetensors")

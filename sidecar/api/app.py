@@ -19,6 +19,7 @@ from sidecar.api.handling import admitted
 from sidecar.api.status import Status
 from sidecar.core.config import Config
 from sidecar.decide.best import BestDecider
+from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
 from sidecar.filter.operations import Filter
 from sidecar.router.router import Router
@@ -32,7 +33,7 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     status = Status(
         engine, decider.packs, ["private", *(m.id for m in config.models)] if config.models else []
     )
-    filters = Filter(engine, decider)
+    filters = Filter(EngineEmbedder(engine), decider, engine.settings.cache)
     posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
         "/route": admitted(chats.route),
         "/v1/chat/completions": admitted(chats.forward),

@@ -45,6 +45,7 @@ def register(commands: options.Commands) -> None:
 
 def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "Filter":
     from sidecar.decide.laya import LayaDecider
+    from sidecar.engine.embedder import EngineEmbedder
     from sidecar.engine.engine import started_engine
     from sidecar.filter.operations import Filter
 
@@ -52,7 +53,7 @@ def local_filter(args: argparse.Namespace, with_laya: bool = False) -> "Filter":
     engine = started_engine(
         settings if with_laya else replace(settings, checkpoints={}, needs_checkpoint=False)
     )
-    return Filter(engine, LayaDecider(engine))
+    return Filter(EngineEmbedder(engine), LayaDecider(engine), settings.cache)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -5,13 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from checkpoints.manifest import PUBLISHED
+from checkpoints.manifest import ENCODER, PUBLISHED, Variant
 from sidecar.core.errors import SetupError
 from sidecar.core.settings import Settings
+from sidecar.filter.adapters import VARIANTS
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 SMALLEST_BUCKET, LARGEST_BUCKET, MOST_BUCKETS = 16, 8192, 128
+# The filter's too, or loading it would use up the first call's time budget.
+PRELOADED = (Variant(ENCODER), VARIANTS["multilingual"])
 
 
 def add_command(
@@ -105,7 +108,7 @@ def settings(args: argparse.Namespace) -> Settings:
         offline=args.offline,
         packs=not args.no_packs,
         encoder_folder=args.encoder,
-        preload_encoder=not (args.no_packs or args.checkpoint),
+        preload=() if args.no_packs or args.checkpoint else PRELOADED,
     )
 
 
@@ -114,9 +117,7 @@ def one_off_settings(args: argparse.Namespace, model: str | None = None) -> Sett
     base = settings(args)
     sources = {} if (model or "").lower().startswith("pack/") else base.checkpoints
     needs = bool(sources and args.checkpoint)
-    return replace(
-        base, checkpoints=sources, warm_up=False, preload_encoder=False, needs_checkpoint=needs
-    )
+    return replace(base, checkpoints=sources, warm_up=False, preload=(), needs_checkpoint=needs)
 
 
 def add_questions_option(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from checkpoints.manifest import PUBLISHED
+from checkpoints.manifest import PUBLISHED, Variant
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Settings:
     offline: bool = False
     packs: bool = True
     encoder_folder: Path | None = None
-    preload_encoder: bool = False  # else it is fetched and loaded when first needed
+    preload: tuple[Variant, ...] = ()  # any other encoder is fetched and loaded when first needed
     needs_checkpoint: bool = True  # whether to refuse to start if nothing loads
     fetch_checkpoints: bool = True
     warm_up: bool = True  # off where one request is all there will be

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from checkpoints.manifest import Variant
 from checkpoints.questions import as_text
 from checkpoints.rows import Cuts
 from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest, Selection, Timing
@@ -12,7 +13,7 @@ from sidecar.core.offload import offload
 from sidecar.decide.laya import LayaDecider
 from sidecar.decide.packs.pack import Pack, installed_packs
 from sidecar.decide.selection import wants_packs
-from sidecar.engine.embedder import embed
+from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
 from sidecar.privacy.reading import flatten
 from sidecar.privacy.rules import Rules
@@ -34,6 +35,7 @@ class _Share:
 class BestDecider:
     def __init__(self, engine: Engine, packs: Mapping[str, Pack] | None = None) -> None:
         self._engine, self._laya = engine, LayaDecider(engine)
+        self._embedder = EngineEmbedder(engine)
         self.packs = (
             packs if packs is not None else installed_packs() if engine.settings.packs else {}
         )
@@ -101,7 +103,7 @@ class BestDecider:
 
     async def _ask(self, share: _Share, state: object) -> Decision:
         pack, (texts, expected_shape) = share.pack, _texts(share.pack, state)
-        embedded = await embed(self._engine, pack.encoder, texts)
+        embedded = await self._embedder.embed(Variant(pack.encoder), texts)
         tokens = [len(text.row.ids) for text in embedded.texts]
         total = sum(tokens) + sum(text.dropped for text in embedded.texts)
 
@@ -124,8 +126,7 @@ class BestDecider:
         selection = Selection(
             None, "pack", pack="answered" if expected_shape and not unfamiliar else "unfamiliar"
         )
-        timing = Timing(embedded.tokenize_s, embedded.queue_s, embedded.inference_s)
-        return Decision(pack.model, selection, found, sum(tokens), total, timing)
+        return Decision(pack.model, selection, found, sum(tokens), total, embedded.timing)
 
 
 def _texts(pack: Pack, state: object) -> tuple[list[str], bool]:

@@ -8,13 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from checkpoints.checkpoint import Checkpoint
-from checkpoints.encoder import Encoder, adapter_path
+from checkpoints.encoder import Encoder
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import ENCODER, ENGLISH_ENCODER, Pin
+from checkpoints.manifest import ENGLISH_ENCODER, Variant
 from checkpoints.sources import locate
 from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.core.settings import Settings
@@ -49,16 +48,12 @@ class Model(Generic[Weights]):
         return parameters * (4 if self.plan.precision == "fp32" else 2)
 
 
-def encoder_key(pin: Pin, adapter: Path | None) -> str:
-    return f"{pin.revision}+{adapter.stem}" if adapter else pin.revision
-
-
 class Models:
     def __init__(self, settings: Settings, hardware: Hardware, metrics: Metrics) -> None:
         self._settings, self._hardware, self._metrics = settings, hardware, metrics
         # Replaced, never changed in place, so that other threads can iterate over them.
         self.served: dict[str, Model[Checkpoint]] = {}
-        self.encoders: dict[str, Model[Encoder]] = {}  # by encoder_key
+        self.encoders: dict[str, Model[Encoder]] = {}  # by Variant.key
         self.failed: dict[str, str] = {}
         self._files = EncoderFiles(settings)
         self._opening = threading.Lock()
@@ -79,23 +74,21 @@ class Models:
                 self.failed = self.failed | {name: str(error)}
             else:
                 self.served = self.served | {name: model}
-        if settings.preload_encoder:
+        if settings.preload:
             self._preload_encoders()
         if settings.needs_checkpoint and not self.served:
             if not self.encoders:
                 raise SetupError("No checkpoint could be loaded; the reasons are above.")
             log.warning("Without Laya, only the questions that a pack knows can be answered.")
 
-    def open_encoder(self, pin: Pin, adapter: Path | None = None) -> Encoder:
+    def open_encoder(self, variant: Variant) -> Encoder:
         """For any thread: it reads the tokenizer, and leaves the weights for later."""
-        key = encoder_key(pin, adapter)
-        if key not in self.encoders:
-            encoder = replace(self._files.open(pin), adapter=adapter)
+        if variant.key not in self.encoders:
+            encoder = replace(self._files.open(variant.pin), adapter=variant.adapter)
             plan = with_options(default_plan("torch", self._device), self._settings)
-            name = f"{adapter.stem}-matcher" if adapter else "encoder"
             with self._opening:
-                self.encoders = {key: Model(name, encoder, plan)} | self.encoders
-        return self.encoders[key].checkpoint
+                self.encoders = {variant.key: Model(variant.name, encoder, plan)} | self.encoders
+        return self.encoders[variant.key].checkpoint
 
     def get(self, name: str) -> Model[Any]:
         return self.served.get(name) or self.encoders[name]
@@ -120,10 +113,9 @@ class Models:
 
     def _preload_encoders(self) -> None:
         try:
-            # The filter's too, or loading it would use up the first call's time budget.
-            for adapter in (None, adapter_path("multilingual")):
-                self.open_encoder(ENCODER, adapter)
-                self._admit(self.encoders[encoder_key(ENCODER, adapter)])
+            for variant in self._settings.preload:
+                self.open_encoder(variant)
+                self._admit(self.encoders[variant.key])
         except (UnavailableError, CheckpointError) as error:
             logged = isinstance(error, UnavailableError)
             log.error("Packs are not served.%s", "" if logged else f" {error}")

@@ -8,11 +8,13 @@ request waits for one slice at most and a large one is never starved.
 import hashlib
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from padding.batches import Logits, Row
 from sidecar.core import limits
@@ -71,9 +73,8 @@ class Scheduler:
         self._large_is_next = False
         self._tasks: dict[Key, _Task] = {}  # queued or running
         self._tokens = 0
-        self._cache: OrderedDict[Key, Logits] = OrderedDict()
-        self._cache_size = CACHED_ROWS if cache else 0
-        self._cached_bytes = 0
+        self._cache: LRUCache[Key, Logits] = LRUCache(CACHED_BYTES, getsizeof=_cached_size)
+        self._keeps_results = cache
         self._closed: UnavailableError | None = None
         metrics.queued_tokens.set_function(lambda: self._tokens)
 
@@ -86,7 +87,6 @@ class Scheduler:
                 raise UnavailableError(str(self._closed), self._closed.retry_after)
             cached = [key for key in wanted if key in self._cache]
             for key in cached:
-                self._cache.move_to_end(key)
                 job.results[key] = self._cache[key]
                 del wanted[key]
             new = {key: _Task(key, row) for key, row in wanted.items() if key not in self._tasks}
@@ -117,13 +117,11 @@ class Scheduler:
             jobs = {job for task in work.tasks for job in task.jobs}
             for task, result in zip(work.tasks, logits, strict=True):
                 self._remove(task)
-                self._cache[task.key] = result
-                self._cached_bytes += result.nbytes
+                if self._keeps_results:
+                    self._cache[task.key] = result
                 for job in task.jobs:
                     job.results[task.key] = result
                     job.unfinished.remove(task)
-            while len(self._cache) > self._cache_size or self._cached_bytes > CACHED_BYTES:
-                self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes
             for job in jobs:
                 job.inference_s += seconds
                 if not job.unfinished:
@@ -193,6 +191,11 @@ class Scheduler:
     def _remove(self, task: _Task) -> None:
         del self._tasks[task.key]
         self._tokens -= len(task.row.ids)
+
+
+def _cached_size(logits: Logits) -> int:
+    """A share of the bytes at least, which bounds the number of rows too."""
+    return max(logits.nbytes, CACHED_BYTES // CACHED_ROWS)
 
 
 def _digest(row: Row) -> bytes:

@@ -1,21 +1,17 @@
 """An encoder adapted so that a request lies close to the names of what it needs."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from safetensors import safe_open
+from cachetools import LRUCache
 
-from checkpoints.encoder import POOLED_LAYERS, adapter_path
-from checkpoints.manifest import ENCODER, ENGLISH_ENCODER
-from sidecar.decide.packs.heads import Floats, unit
-from sidecar.engine.embedder import embed
-from sidecar.engine.engine import Engine
+from checkpoints.encoder import POOLED_LAYERS, read_head
+from sidecar.core.embedder import Embedder, Floats, unit
+from sidecar.filter.adapters import VARIANTS
 
-PINS = {"multilingual": ENCODER, "english": ENGLISH_ENCODER}
 CACHED_VECTORS = 20_000
 
 
@@ -26,30 +22,21 @@ def pooled(features: Any) -> Any:
 
 
 class Matcher:
-    def __init__(self, engine: Engine, name: str) -> None:
-        self.name, self._engine = name, engine
-        self._vectors: OrderedDict[bytes, Floats] = OrderedDict()
+    def __init__(self, embedder: Embedder, name: str) -> None:
+        self.name, self._embedder = name, embedder
+        self._vectors: LRUCache[bytes, Floats] = LRUCache(CACHED_VECTORS)
 
     @cached_property
     def head(self) -> dict[str, Floats]:
-        with safe_open(adapter_path(self.name), framework="numpy") as file:
-            names = [name for name in file.offset_keys() if not name.startswith("encoder.")]
-            return {name: file.get_tensor(name).astype(np.float32) for name in names}
+        return read_head(VARIANTS[self.name])
 
     async def vectors(self, texts: Sequence[str]) -> Floats:
         """[texts, width], of unit length; unrelated texts have a cosine near 0."""
-        keys = [hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts]
-        found = {key: self._vectors[key] for key in keys if key in self._vectors}
-        if missing := {
-            key: text for key, text in zip(keys, texts, strict=True) if key not in found
-        }:
-            pin, adapter = PINS[self.name], adapter_path(self.name)
-            features = (await embed(self._engine, pin, [*missing.values()], adapter)).features
-            rows = unit((pooled(features) - self.head["mean"]) / self.head["spread"])
-            found |= {key: row.copy() for key, row in zip(missing, rows, strict=True)}
-        for key, vector in found.items():
-            self._vectors[key] = vector
-            self._vectors.move_to_end(key)
-        while len(self._vectors) > CACHED_VECTORS:
-            self._vectors.popitem(last=False)
-        return np.stack([found[key] for key in keys])
+        keys = {text: hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts}
+        found = {text: self._vectors[key] for text, key in keys.items() if key in self._vectors}
+        if missing := [text for text in keys if text not in found]:
+            embedded = await self._embedder.embed(VARIANTS[self.name], missing)
+            rows = unit((pooled(embedded.features) - self.head["mean"]) / self.head["spread"])
+            for text, row in zip(missing, rows, strict=True):
+                found[text] = self._vectors[keys[text]] = row.copy()
+        return np.stack([found[text] for text in texts])

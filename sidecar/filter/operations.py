@@ -2,67 +2,64 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Any
+
+from cachetools import TTLCache
 
 from sidecar.core import limits
 from sidecar.core.decider import Decider
+from sidecar.core.embedder import Embedder
 from sidecar.core.errors import RequestError, SetupError, UnavailableError
 from sidecar.core.language import is_english
-from sidecar.engine.engine import Engine
+from sidecar.core.offload import offload
 from sidecar.filter import paths, skills
 from sidecar.filter.matcher import Matcher
-from sidecar.filter.originals import Originals
+from sidecar.filter.requests import FilterBody, RestoreBody, SkillsBody
 from sidecar.filter.scorers import EmbeddingScorer, LayaScorer, RuleScorer, Scorer
-from sidecar.filter.task import MOST_PATTERNS, read_list, read_task
+from sidecar.filter.task import read_task
 from sidecar.filter.thresholds import Thresholds
 from sidecar.filter.trimming import Trimmer
 from sidecar.wire import exact
-from sidecar.wire.fields import optional_text
 from sidecar.wire.parsing import parse_json
 
 Json = dict[str, Any]
 
-DEFAULT_BUDGET_MS, LONGEST_BUDGET_MS = 2000, 600_000
+KEPT_BYTES, KEPT_PAYLOADS, KEPT_S = 64 << 20, 4096, 3600  # of originals, to restore from
 
 
 class Filter:
-    def __init__(self, engine: Engine, decider: Decider) -> None:
+    def __init__(self, embedder: Embedder, decider: Decider, cache: bool = True) -> None:
         self.thresholds = Thresholds()
-        self._multilingual = Matcher(engine, "multilingual")
-        self._english = Matcher(engine, "english")
-        scorers: list[Scorer] = [
-            EmbeddingScorer(self._multilingual),
-            RuleScorer(),
-            LayaScorer(decider),
-        ]
-        self.scorers = {scorer.name: scorer for scorer in scorers}
-        self._trimmer, self._originals = Trimmer(engine.settings.cache), Originals()
-
-    async def filter(self, body: Json) -> Json:
-        task, name = read_task(body), optional_text(body, "scorer") or "auto"
-        if "payload" not in body:
-            raise RequestError(("payload",), "is required")
-        if name not in ("auto", *self.scorers):
-            raise RequestError(("scorer",), f"must be one of auto, {', '.join(self.scorers)}")
-        budget = _number(body, "budget_ms", LONGEST_BUDGET_MS)
-        budget_s = (DEFAULT_BUDGET_MS if budget is None else budget) / 1000
-        how = (optional_text(body, "restore_with") or "POST /v1/filter/restore")[:80]
-        original, given = body["payload"], _number(body, "threshold", 1)
-        payload = (
-            await asyncio.to_thread(_parsed, original) if isinstance(original, str) else original
+        self._multilingual = Matcher(embedder, "multilingual")
+        self._english = Matcher(embedder, "english")
+        scorers = (EmbeddingScorer(self._multilingual), RuleScorer(), LayaScorer(decider))
+        self.scorers: dict[str, Scorer] = {scorer.name: scorer for scorer in scorers}
+        self._trimmer = Trimmer(cache)
+        # Each counts as a share of the bytes at least, which bounds their number too.
+        self._originals: TTLCache[str, bytes] = TTLCache(
+            KEPT_BYTES, KEPT_S, getsizeof=lambda kept: max(len(kept), KEPT_BYTES // KEPT_PAYLOADS)
         )
-        scorer = self.scorers[
-            name if name != "auto" else "embedding" if task.request.strip() else "rules"
-        ]
+
+    async def filter(self, raw: Json) -> Json:
+        body = FilterBody.read(raw)
+        task, original = read_task(body), body.payload
+        payload = await offload(lambda: _parsed(original), trivial=not isinstance(original, str))
+        how = (body.restore_with or "POST /v1/filter/restore")[:80]
+        trim = partial(self._trimmer.trim, payload, task, budget_s=body.budget_ms / 1000, how=how)
+        usual = "embedding" if task.request.strip() else "rules"
+        scorer = self.scorers.get(body.scorer) or self.scorers[usual]
         try:
-            threshold = self._threshold(given, scorer.name, scorer.wording, scorer.threshold)
-            trimmed = await self._trimmer.trim(payload, task, scorer, threshold, budget_s, how)
+            threshold = self._threshold(
+                body.threshold, scorer.name, scorer.wording, scorer.threshold
+            )
+            trimmed = await trim(scorer, threshold)
         except UnavailableError:
-            if name != "auto":
+            if body.scorer in self.scorers:
                 raise
             scorer = self.scorers["rules"]  # the reply names it
             threshold = scorer.threshold
-            trimmed = await self._trimmer.trim(payload, task, scorer, threshold, budget_s, how)
+            trimmed = await trim(scorer, threshold)
 
         def serialize() -> tuple[Any, bytes, int]:
             result = trimmed.payload if trimmed.handle else original
@@ -73,7 +70,7 @@ class Filter:
         result, stored, after = await asyncio.to_thread(serialize)
         handle = trimmed.handle if after < len(stored) else None
         if handle:
-            self._originals.put(handle, stored)
+            self._originals[handle] = stored
         return {
             "payload": result if handle else original,
             "dropped": trimmed.dropped if handle else [],
@@ -85,24 +82,17 @@ class Filter:
             "unscored": trimmed.unscored,
         }
 
-    async def restore(self, body: Json) -> Json:
-        handle, patterns = (
-            optional_text(body, "handle"),
-            read_list(body, "paths", str, MOST_PATTERNS),
-        )
-        if not handle:
-            raise RequestError(("handle",), "is required; a payload that was not trimmed has none")
-        if (stored := self._originals.get(handle)) is None:
-            raise RequestError(
-                ("handle",), "has expired, or is unknown; call the tool again", status=410
-            )
-        return {"payload": await asyncio.to_thread(_restored, stored, patterns)}
+    async def restore(self, raw: Json) -> Json:
+        body = RestoreBody.read(raw)
+        if (stored := self._originals.get(body.handle)) is None:
+            problem = "has expired, or is unknown; call the tool again"
+            raise RequestError(("handle",), problem, status=410)
+        return {"payload": await asyncio.to_thread(_restored, stored, body.paths)}
 
-    async def select_skills(self, body: Json) -> Json:
-        request, offered = read_task(body).request, skills.read_skills(body)
-        threshold = self._threshold(
-            _number(body, "threshold", 1), skills.SCORER, skills.WORDING, skills.THRESHOLD
-        )
+    async def select_skills(self, raw: Json) -> Json:
+        body = SkillsBody.read(raw)
+        request, offered = body.request, skills.read_skills(body.skills)
+        threshold = self._threshold(body.threshold, skills.SCORER, skills.WORDING, skills.THRESHOLD)
         english = await asyncio.to_thread(is_english, request)
         matcher = self._english if english else self._multilingual
         try:
@@ -126,34 +116,25 @@ class Filter:
             raise UnavailableError(str(error)) from error
 
 
-def _parsed(text: str) -> Any:
-    """JSON that a tool returned as text; any other text as it is."""
+def _parsed(payload: Any) -> Any:
+    """JSON that a tool returned as text; anything else as it is."""
+    if not isinstance(payload, str):
+        return payload
     try:
-        return parse_json(
-            text.encode(), limits.FILTER_BODY_BYTES, exact_numbers=True, any_value=True
-        )
+        limit = limits.FILTER_BODY_BYTES
+        return parse_json(payload.encode(), limit, exact_numbers=True, any_value=True)
     except RequestError:
-        return text
+        return payload
 
 
 def _restored(stored: bytes, patterns: list[str]) -> Any:
     original = json.loads(stored, parse_float=exact.Number, parse_int=exact.Number)
     if not patterns:
         return original
-    payload = _parsed(original) if isinstance(original, str) else original
+    payload = _parsed(original)
     every = [leaf.path for leaf in paths.leaves(payload)]
     wanted = [[path for path in every if paths.covers(pattern, path)] for pattern in patterns]
     if [] in wanted:
         raise RequestError(("paths", wanted.index([])), "names nothing in the original")
     part = paths.prune(payload, [path for group in wanted for path in group])
     return exact.dumps(part) if isinstance(original, str) else part
-
-
-def _number(body: Json, name: str, most: float) -> float | None:
-    value = body.get(name)
-    if isinstance(value, exact.Number):
-        value = float(value.text)
-    if value is not None and (type(value) not in (int, float) or not 0 <= value <= most):
-        raise RequestError((name,), f"must be a number from 0 to {most:,}")
-    number: float | None = value
-    return number

@@ -8,10 +8,9 @@ import numpy as np
 
 from sidecar.core.errors import RequestError
 from sidecar.filter.matcher import Matcher
-from sidecar.filter.task import read_list
 
 SCORER, WORDING, THRESHOLD = "skills", "1", 0.55
-MOST_SKILLS, MOST_CLAUSES = 512, 6
+MOST_CLAUSES = 6
 SHARPNESS, NO_SKILL = 15.0, 2.0  # as in training: a cosine's scale, and the logit of needing none
 RIVALRY = 0.5  # at 1 this is a softmax, where two needed skills would halve each other
 CLAUSE_WEIGHT = 0.4
@@ -45,11 +44,9 @@ def selected(scores: Mapping[str, float], threshold: float) -> list[str]:
     )
 
 
-def read_skills(body: dict[str, Any]) -> dict[str, str]:
-    if body.get("skills") is None:
-        raise RequestError(("skills",), "is required, as an array of {name, description}")
+def read_skills(offered: list[dict[str, Any]]) -> dict[str, str]:
     skills: dict[str, str] = {}
-    for index, skill in enumerate(read_list(body, "skills", dict, MOST_SKILLS)):
+    for index, skill in enumerate(offered):
         name, description = skill.get("name"), skill.get("description")
         if not isinstance(name, str) or not isinstance(description, str) or name in skills:
             raise RequestError(

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sidecar.core.errors import RequestError
 from sidecar.filter.paths import stems
+from sidecar.filter.requests import TaskBody
 from sidecar.wire.exact import dumps
-from sidecar.wire.fields import optional_text
 
 RECENT_TURNS, TURN_CHARS = 2, 300
-MOST_PATTERNS, MOST_TOOLS, REQUEST_CHARS = 256, 512, 20_000
 
 
 @dataclass(frozen=True)
@@ -27,35 +25,17 @@ class Task:
         return stems(" ".join((self.request, *self.history)))
 
 
-def read_task(body: dict[str, Any]) -> Task:
-    request = body.get("request")
-    if not isinstance(request, str) or len(request) > REQUEST_CHARS:
-        raise RequestError(
-            ("request",), f"is required, as a string of at most {REQUEST_CHARS:,} characters"
-        )
-    history = body.get("history") or []
+def read_task(body: TaskBody) -> Task:
+    history = body.history or []
     turns = history[-RECENT_TURNS:] if isinstance(history, list) else [history]
-    said = (turn.get("content", turn) if isinstance(turn, dict) else turn for turn in turns)
-    tools = read_list(body, "tools", dict, MOST_TOOLS)
-    return Task(
-        request,
-        optional_text(body, "tool") or "",
-        tuple((turn if isinstance(turn, str) else dumps(turn))[-TURN_CHARS:] for turn in said),
-        tuple(_tool(tool) for tool in tools),
-        tuple(read_list(body, "keep", str, MOST_PATTERNS)),
-    )
+    tools = tuple(map(_tool, body.tools))
+    return Task(body.request, body.tool, tuple(map(_said, turns)), tools, tuple(body.keep))
 
 
-def read_list(body: dict[str, Any], name: str, kind: type, most: int) -> list[Any]:
-    items = [] if body.get(name) is None else body[name]
-    if (
-        not isinstance(items, list)
-        or len(items) > most
-        or not all(isinstance(i, kind) for i in items)
-    ):
-        what = "strings" if kind is str else "objects"
-        raise RequestError((name,), f"must be an array of at most {most} {what}")
-    return items
+def _said(turn: Any) -> str:
+    content = turn.get("content", turn) if isinstance(turn, dict) else turn
+    text = content if isinstance(content, str) else dumps(content)
+    return text[-TURN_CHARS:]
 
 
 def _tool(tool: dict[str, Any]) -> tuple[str, tuple[str, ...]]:

@@ -4,10 +4,11 @@ import asyncio
 import hashlib
 import secrets
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from cachetools import LRUCache
 
 from sidecar.filter import paths
 from sidecar.filter.paths import Field, Path
@@ -32,8 +33,8 @@ class Trimmed:
 
 class Trimmer:
     def __init__(self, cache: bool) -> None:
-        self._scores: OrderedDict[bytes, Raw] = OrderedDict()
-        self._cache_size = CACHED_SCORES if cache else 0
+        self._scores: LRUCache[bytes, Raw] = LRUCache(CACHED_SCORES)
+        self._keeps_scores = cache
 
     async def trim(
         self, payload: Any, task: Task, scorer: Scorer, threshold: float, budget_s: float, how: str
@@ -75,25 +76,24 @@ class Trimmer:
                 for start in range(0, len(ordered), scorer.step):
                     if time.monotonic() >= deadline:
                         break
-                    step = {
-                        _key(context, each): each for each in ordered[start : start + scorer.step]
-                    }
-                    known = {key: self._scores[key] for key in step if key in self._scores}
-                    if new := [key for key in step if key not in known]:
-                        known |= zip(
-                            new, await scorer.score(task, [step[key] for key in new]), strict=True
-                        )
-                    scores |= {step[key].path: score for key, score in known.items()}
-                    self._remember(known)
+                    step = ordered[start : start + scorer.step]
+                    scores |= await self._score_step(task, scorer, step, context)
                     await asyncio.sleep(0)  # the rules never wait, and would hold the event loop
         except TimeoutError:
             pass
         return scores
 
-    def _remember(self, scores: dict[bytes, Raw]) -> None:
-        self._scores.update(scores)
-        while len(self._scores) > self._cache_size:
-            self._scores.popitem(last=False)
+    async def _score_step(
+        self, task: Task, scorer: Scorer, fields: Sequence[Field], context: bytes
+    ) -> dict[Path, Raw]:
+        by_key = {_key(context, each): each for each in fields}
+        known = {key: self._scores[key] for key in by_key if key in self._scores}
+        if new := [key for key in by_key if key not in known]:
+            fresh = await scorer.score(task, [by_key[key] for key in new])
+            known.update(zip(new, fresh, strict=True))
+        if self._keeps_scores:
+            self._scores.update(known)
+        return {by_key[key].path: score for key, score in known.items()}
 
 
 def _key(context: bytes, each: Field) -> bytes:

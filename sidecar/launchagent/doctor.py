@@ -49,7 +49,7 @@ def check_models(settings: Settings, hardware: Hardware) -> Iterator[Finding]:
 
 def check_encoders(settings: Settings) -> Iterator[Finding]:
     # With checkpoints named, one is fetched on first use, so its absence is no fault yet.
-    harmless = not (settings.preload_encoder or settings.offline or settings.encoder_folder)
+    harmless = not (settings.preload or settings.offline or settings.encoder_folder)
     for name, pin in ENCODERS.items():
         try:
             locate_encoder(pin, settings.encoder_folder, offline=True)

@@ -6,14 +6,19 @@ from typing import Any
 
 from sidecar.core.errors import RequestError, SetupError
 from sidecar.filter import paths
-from sidecar.filter.operations import LONGEST_BUDGET_MS, Filter
-from sidecar.filter.task import read_list
+from sidecar.filter.operations import Filter
+from sidecar.filter.requests import LONGEST_BUDGET_MS, Body, Patterns
 from sidecar.tools.learn.cases import Record
 from sidecar.tools.terminal import progress
 from sidecar.wire.exact import dumps
 
 # Fine near zero, where the embedding scorer's useful range lies.
 THRESHOLDS = (0.0, *(round(0.0001 * 1.3**n, 5) for n in range(26)), *(n / 20 for n in range(2, 20)))
+
+
+class Labels(Body):
+    critical: Patterns = []
+    needed: Patterns = []
 
 
 @dataclass
@@ -54,11 +59,10 @@ async def sweep(
             try:
                 for point in points:
                     body = case | {"threshold": point.threshold, "budget_ms": LONGEST_BUDGET_MS}
-                    await (
-                        _skills(operations, body, point)
-                        if scorer == "skills"
-                        else _payload(operations, body | {"scorer": scorer}, point)
-                    )
+                    if scorer == "skills":
+                        await _skills(operations, body, point)
+                    else:
+                        await _payload(operations, body | {"scorer": scorer}, point)
             except RequestError as error:
                 raise SetupError(f"{where}: {error}") from error
             advance(1)
@@ -67,7 +71,7 @@ async def sweep(
 
 async def _payload(operations: Filter, case: dict[str, Any], point: Point) -> None:
     reply = await operations.filter(case)
-    critical = read_list(case, "critical", str, 256)
+    critical = Labels.read(case).critical
     before, after = (_contents(each["payload"], critical) for each in (case, reply))
     if not critical or [] in before:
         raise RequestError(("critical",), "must list paths that the payload has")
@@ -86,7 +90,7 @@ def _contents(payload: Any, patterns: list[str]) -> list[list[tuple[paths.Path, 
 
 
 async def _skills(operations: Filter, case: dict[str, Any], point: Point) -> None:
-    reply, needed = await operations.select_skills(case), set(read_list(case, "needed", str, 256))
+    reply, needed = await operations.select_skills(case), set(Labels.read(case).needed)
     if needed - reply["scores"].keys():
         raise RequestError(("needed",), "names a skill that is not on offer")
     point.needed += len(needed)

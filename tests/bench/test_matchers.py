@@ -11,7 +11,7 @@ from checkpoints.manifest import ENCODER
 from checkpoints.sources import locate_encoder
 from checkpoints.torch_encoder import TorchEmbedder
 from padding.batches import make_batch
-from sidecar.decide.packs.heads import unit
+from sidecar.core.embedder import unit
 from sidecar.filter.matcher import pooled
 
 

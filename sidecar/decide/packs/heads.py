@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sidecar.core.embedder import Floats
 from sidecar.decide.packs.lexical import grams
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +54,6 @@ class Heads:
         )
         result: Floats = self.bias + sum(np.einsum("i,io->o", *term) for term in terms)
         return result
-
-
-def unit(rows: Floats) -> Floats:
-    scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)
-    return scaled
 
 
 def kernel(cosines: Floats) -> Floats:

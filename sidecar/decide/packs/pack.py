@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from checkpoints.manifest import ENCODER_FILES, Pin
 from checkpoints.questions import Question
+from sidecar.core.embedder import Floats, unit
 from sidecar.core.errors import RequestError, SetupError
 from sidecar.core.home import home, write_private
-from sidecar.decide.packs.heads import Features, Floats, Heads, softmax, unit
+from sidecar.decide.packs.heads import Features, Heads, softmax
 from sidecar.decide.packs.lexical import BUCKETS
 from sidecar.wire.typesafe import read_questions
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from checkpoints.manifest import ENCODER
+from checkpoints.manifest import ENCODER, Variant
 from sidecar.core.decider import Answer, Decider, DecisionRequest
 from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.decide.best import BestDecider
 from sidecar.decide.packs.pack import Pack
-from sidecar.engine.embedder import embed
+from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
 from sidecar.tools.learn import splits
 from sidecar.tools.learn.cases import Case
@@ -42,10 +42,10 @@ async def learn_pack(
     held = part < splits.HELD_OUT_PARTS
     labels = np.array([[case.labels.get(key, -1) for key in questions] for case in cases])
     _check_enough(labels, held, part, list(questions))
-    chunks = []
+    embedder, chunks = EngineEmbedder(engine), []
     with progress("encoding", len(texts)) as advance:
         for start in range(0, len(texts), CHUNK):
-            chunks.append(await embed(engine, ENCODER, texts[start : start + CHUNK]))
+            chunks.append(await embedder.embed(Variant(ENCODER), texts[start : start + CHUNK]))
             advance(len(chunks[-1].texts))
     read = [text.read for chunk in chunks for text in chunk.texts]
     examples = Examples(np.concatenate([chunk.features for chunk in chunks]), read, labels)

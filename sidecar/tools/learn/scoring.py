@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.decide.packs.heads import Floats, softmax
+from sidecar.core.embedder import Floats
+from sidecar.decide.packs.heads import softmax
 
 BINS = 10
 

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sidecar.decide.packs.heads import Features, Floats, Heads, kernel, unit
+from sidecar.core.embedder import Floats, unit
+from sidecar.decide.packs.heads import Features, Heads, kernel
 from sidecar.decide.packs.lexical import BUCKETS, grams
 from sidecar.tools.learn.scoring import best_temperature
 

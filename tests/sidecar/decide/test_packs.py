@@ -12,6 +12,7 @@ from checkpoints.sources import locate_encoder
 from checkpoints.torch_encoder import TorchEmbedder
 from padding.batches import make_batch
 from padding.ladder import Ladder
+from sidecar.cli.options import PRELOADED
 from sidecar.core.errors import SetupError
 from sidecar.core.gateway import QUESTIONS
 from sidecar.decide.packs.pack import BUILT_IN, installed_packs, load_pack
@@ -116,7 +117,7 @@ def test_the_router_uses_it_and_reads_long_messages_whole(world):
 
 def test_on_a_gpu_it_is_checked_and_warmed_like_a_checkpoint():
     hardware = Scripted(devices=["mps", "cpu"])
-    with serving({}, hardware, packs=True, preload_encoder=True, device="auto") as client:
+    with serving({}, hardware, packs=True, preload=PRELOADED, device="auto") as client:
         assert ask(client)["model"] == PACK
         assert client.get("/healthz").json()["device"] == "mps"
     assert hardware.batches[-1].shape in hardware.warmed

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar.filter import originals
+from sidecar.filter import operations
 from tests.support.evaluation import payload
 from tests.support.serving import metric, serving
 
@@ -140,7 +140,7 @@ def test_without_the_encoder_auto_says_that_it_used_the_rules(english, tmp_path)
 
 
 def test_the_store_is_bounded_and_says_what_expired(packed, monkeypatch):
-    monkeypatch.setattr(originals, "MOST_PAYLOADS", 1)
+    monkeypatch.setattr(operations, "KEPT_PAYLOADS", 1)
     first, _ = (trim(packed, {"ok": n, **NOISE})["handle"] for n in range(2))
     gone = packed.post("/v1/filter/restore", json={"handle": first})
     assert (gone.status_code, "expired" in gone.text) == (410, True)
