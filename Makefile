@@ -1,6 +1,6 @@
 # make run     serve on 127.0.0.1:8788; pass options as ARGS="--port 9000"
 # make test    run the tests in two processes; ARGS="-n 0" uses one
-# make lint    ruff and mypy
+# make lint    ruff, import-linter and mypy
 # make lock    resolve requirements.lock again
 # make pack    rebuild the built-in routing pack from bench/training/routing.jsonl
 # make matchers  retrain the filter's adapters from bench/training/fields and bench/training/skills
@@ -22,6 +22,7 @@ test: dev
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 lock:

@@ -29,10 +29,10 @@ LONGEST_CACHED_QUESTION = 4096  # characters
 class Cuts:
     """Tokens that did not fit, and groups of options that the model cannot tell apart."""
 
-    state: int
-    instructions: int
-    options: int
-    identical: tuple[tuple[int, ...], ...]
+    state: int = 0
+    instructions: int = 0
+    options: int = 0
+    identical: tuple[tuple[int, ...], ...] = ()
 
     @property
     def truncated(self) -> bool:

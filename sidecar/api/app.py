@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from sidecar.api import decisions, filter
 from sidecar.api.access import Access
+from sidecar.api.assembly import build_router
 from sidecar.api.chat import ChatRoutes
 from sidecar.api.dialects import DECISION_ROUTES, dialect_of, error_response
 from sidecar.api.gate import Gate
@@ -19,20 +20,22 @@ from sidecar.api.handling import admitted
 from sidecar.api.status import Status
 from sidecar.core.config import Config
 from sidecar.decide.best import BestDecider
+from sidecar.decide.providers import Providers
 from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
 from sidecar.filter.operations import Filter
-from sidecar.router.router import Router
-from sidecar.router.wiring import Wiring
 from sidecar.store.database import Database
+from sidecar.store.ledger import Ledger
+from sidecar.store.marks import Marks
 
 
 def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     decider = BestDecider(engine)
-    chats = ChatRoutes(Router(Wiring(config, decider, Database(), engine.settings.offline)))
-    status = Status(
-        engine, decider.packs, ["private", *(m.id for m in config.models)] if config.models else []
-    )
+    database, offline = Database(), engine.settings.offline
+    providers = Providers(config, decider, Marks(database), offline)
+    chats = ChatRoutes(build_router(config, providers, Ledger(database), offline))
+    chat_models = ["private", *(model.id for model in config.models)] if config.models else []
+    status = Status(engine, decider.packs, chat_models)
     filters = Filter(EngineEmbedder(engine), decider, engine.settings.cache)
     posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
         "/route": admitted(chats.route),

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from sidecar.api.body import read_json
 from sidecar.api.dialects import error_response
 from sidecar.api.handling import while_connected
+from sidecar.api.pages.dashboard import dashboard
 from sidecar.core import limits
 from sidecar.core.errors import RequestError
 from sidecar.core.offload import offload
@@ -31,11 +32,11 @@ NO_NETWORK = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; fram
 
 class ChatRoutes:
     def __init__(self, router: Router) -> None:
-        self._router, self._wiring = router, router.wiring
+        self._router, self._parts = router, router.parts
 
     async def forward(self, request: Request) -> Response:
         chat = await _read(request)
-        if not self._wiring.config.models and not self._wiring.config.upstream.base_url:
+        if not self._parts.config.models and not self._parts.config.upstream.base_url:
             return error_response(request.state.dialect, 422, NO_MODELS)
         try:
             exchange = await while_connected(request.receive, self._router.forward(chat))
@@ -66,7 +67,7 @@ class ChatRoutes:
 
     async def feedback(self, request: Request) -> Response:
         body, _ = await read_json(request)
-        request_id, rating, ledger = body.get("id"), body.get("rating"), self._wiring.ledger
+        request_id, rating, ledger = body.get("id"), body.get("rating"), self._parts.ledger
         if rating not in ("good", "bad"):
             raise RequestError(("rating",), "must be good or bad")
         labels = self._labels(body.get("labels") or {})
@@ -80,10 +81,10 @@ class ChatRoutes:
         return JSONResponse({"ok": True})
 
     def stats(self, request: Request) -> Response:
-        return JSONResponse(stats.summarize(self._wiring.ledger.events()))
+        return JSONResponse(stats.summarize(self._parts.ledger.events()))
 
     def dashboard(self, request: Request) -> Response:
-        page = stats.dashboard(stats.summarize(self._wiring.ledger.events()))
+        page = dashboard(stats.summarize(self._parts.ledger.events()))
         return HTMLResponse(
             page, headers={"Content-Security-Policy": NO_NETWORK, "Cache-Control": "no-store"}
         )
@@ -91,7 +92,7 @@ class ChatRoutes:
     def _labels(self, labels: Any) -> Any:
         """Corrections of the decision, for `learn`."""
         allowed: dict[str, list[object]] = {
-            "primary_topic": list(self._wiring.config.topics),
+            "primary_topic": list(self._parts.config.topics),
             "complexity": [0, 1, 2, 3],
             "risk": [0, 1, 2],
         }

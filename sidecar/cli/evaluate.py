@@ -37,9 +37,11 @@ def run(args: argparse.Namespace) -> None:
     from sidecar.core.config import DecisionSettings, Provider
     from sidecar.core.config_file import load_config
     from sidecar.decide.best import BestDecider
+    from sidecar.decide.providers import Providers
     from sidecar.engine.engine import started_engine
-    from sidecar.router.wiring import Wiring
+    from sidecar.router.advisers import Adviser
     from sidecar.store.database import Database
+    from sidecar.store.marks import Marks
     from sidecar.tools.learn import tables
     from sidecar.tools.learn.cases import load_questions, read_cases
     from sidecar.tools.learn.evaluation import evaluate, run_cases
@@ -63,8 +65,10 @@ def run(args: argparse.Namespace) -> None:
         update={"decision": DecisionSettings(provider="eval", providers={"eval": provider})}
     )
     with tempfile.TemporaryDirectory() as scratch:
-        wiring = Wiring(asking, BestDecider(engine), Database(Path(scratch)), args.offline)
-        results, failures = asyncio.run(run_cases(wiring.adviser, cases, questions))
+        marks = Marks(Database(Path(scratch)))
+        providers = Providers(asking, BestDecider(engine), marks, args.offline)
+        adviser = Adviser("eval", provider, providers.decider(provider))
+        results, failures = asyncio.run(run_cases(adviser, cases, questions))
     figures = evaluate(results, questions, config) | {"unanswered": failures}
     for table in tables.tables(figures):
         print_table(table)

@@ -1,7 +1,7 @@
 """The keys of config.yaml: system-one-router's, plus `privacy` and `log`."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
 
 from sidecar.core.address import is_loopback
 from sidecar.core.gateway import QUESTIONS
+from sidecar.core.patterns import checked
 
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 OWN_ENGINE = ("auto", "laya")  # provider names that need no entry
@@ -76,6 +77,15 @@ class Provider(Keyed):
     timeout: Seconds | None = None
     temperature: Amount = 0
 
+    @property
+    def stays_here(self) -> bool:
+        return self.local or self.url is None
+
+
+class NamedProvider(NamedTuple):
+    name: str
+    settings: Provider
+
 
 class DecisionSettings(Section):
     provider: str = "laya"
@@ -84,6 +94,30 @@ class DecisionSettings(Section):
     confidence_threshold: Share = 0.8
     risk_offset: float = Field(default=0, ge=-2, le=2)
     providers: dict[Name, Provider] = {}
+
+    def main_provider(self, offline: bool) -> NamedProvider:
+        return self.named(self.provider, offline) or self._any_local()
+
+    def local_provider(self, offline: bool) -> NamedProvider:
+        main = self.main_provider(offline)
+        return main if main.settings.stays_here else self._any_local()
+
+    def named(self, name: str, offline: bool) -> NamedProvider | None:
+        """None if it is remote and the sidecar is offline."""
+        if name in self.providers:
+            usable = self.providers[name].stays_here or not offline
+            return NamedProvider(name, self.providers[name]) if usable else None
+        if name != "auto":
+            return NamedProvider("laya", Provider())
+        remote = None if offline else self._first(stays_here=False)
+        return remote or self._any_local()
+
+    def _any_local(self) -> NamedProvider:
+        return self._first(stays_here=True) or NamedProvider("laya", Provider())
+
+    def _first(self, stays_here: bool) -> NamedProvider | None:
+        listed = map(NamedProvider._make, self.providers.items())
+        return next((each for each in listed if each.settings.stays_here == stays_here), None)
 
 
 class Routing(Section):
@@ -138,7 +172,7 @@ class Anthropic(Section):
 
 
 class Privacy(Section):
-    patterns: tuple[str, ...] = ()
+    patterns: tuple[Annotated[str, AfterValidator(checked)], ...] = ()
     attachments: Literal["private", "allow"] = "private"
     trusted_hosts: tuple[str, ...] = ()
     timeout: Seconds = 30

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 from pydantic import ValidationError
@@ -12,7 +13,6 @@ from pydantic import ValidationError
 from sidecar.core.config import Config, Keyed
 from sidecar.core.errors import SetupError
 from sidecar.core.home import clean_key, home, read_key
-from sidecar.privacy.rules import Rules
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +54,24 @@ def load_config(path: Path | None) -> Config:
         ) from error
     except ValidationError as error:
         raise SetupError(f"{path}: {'; '.join(map(_problem, error.errors()))}") from error
-    Rules(config.privacy.patterns)
     for warning in _warnings(config):
         log.warning("%s: %s", path, warning)
     return config
+
+
+class Keys:
+    """Every key that the config points to, read once."""
+
+    def __init__(self, config: Config) -> None:
+        self._upstream = config.upstream
+        self._keys = {id(section): api_key(section) for section in keyed_sections(config)}
+
+    def of(self, section: Keyed, url: str) -> str | None:
+        """Its own, or the upstream's if it is on the upstream's host."""
+        if section.api_key_env or section.api_key_file:
+            return self._keys[id(section)]
+        same_host = urlsplit(url)[:2] == urlsplit(self._upstream.base_url or "")[:2]
+        return self._keys[id(self._upstream)] if same_host else None
 
 
 def keyed_sections(config: Config) -> list[Keyed]:

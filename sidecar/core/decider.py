@@ -1,8 +1,8 @@
 """What a decider takes and gives, whatever the wire format. No tensors, no HTTP."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from checkpoints.questions import Question
 from checkpoints.rows import Cuts
@@ -16,6 +16,7 @@ class Asked:
     id: str | int  # its key, or its index where questions come as an array
     question: Question
     labels: tuple[object, ...]
+    sent: Mapping[str, Any] = field(default_factory=dict)  # in TypeSafe's shape, to pass it on
 
     @property
     def where(self) -> Location:
@@ -28,6 +29,7 @@ class DecisionRequest:
     questions: Sequence[Asked]
     model: str | None = None
     lang: str | None = None
+    private_because: str = ""  # set if the text is already known to be private
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Answer:
     probabilities: list[float]
     cuts: Cuts
     model: str
+    reported: Mapping[str, Any] | None = None  # another server's own figures, in TypeSafe's shape
+    cut_elsewhere: bool = False  # that server lost tokens, and how many is not known
+
+    @property
+    def truncated(self) -> bool:
+        return self.cuts.truncated or self.cut_elsewhere
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ class Decision:
     input_tokens: int
     state_tokens: int
     timing: Timing
+    cost_usd: float = 0
 
 
 class Decider(Protocol):

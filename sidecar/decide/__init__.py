@@ -1,1 +1,1 @@
-"""A decision from end to end: validated request, checkpoint, rows, probabilities."""
+"""The answerers, and the choice among them."""

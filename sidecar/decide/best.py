@@ -8,20 +8,19 @@ from checkpoints.questions import as_text
 from checkpoints.rows import Cuts
 from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest, Selection, Timing
 from sidecar.core.errors import RequestError, UnavailableError
-from sidecar.core.gateway import QUESTIONS
 from sidecar.core.offload import offload
 from sidecar.decide.laya import LayaDecider
 from sidecar.decide.packs.pack import Pack, installed_packs
 from sidecar.decide.selection import wants_packs
 from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
+from sidecar.privacy.guard import PRIVATE_DATA
 from sidecar.privacy.reading import flatten
 from sidecar.privacy.rules import Rules
-from sidecar.wire.typesafe import read_questions
+from sidecar.privacy.verdict import verdict
 
 MOST_OTHER_FIELDS = 8
 # A random key means nothing to an encoder, so on this one question the rules back a pack up.
-PRIVATE_DATA = read_questions({"": QUESTIONS["private_data"]})[0].question
 BY_RULE = [0.01, 0.99]
 _RULES = Rules()
 
@@ -117,7 +116,7 @@ class BestDecider:
                 each = (pack.probabilities(asked.question, logits) for logits, _ in scored[:count])
                 cuts = Cuts(total - sum(tokens[:count]), 0, 0, ())
                 probabilities = max(each, key=lambda p: p[-1])
-                if asked.question == PRIVATE_DATA and _RULES.find(flatten(state)):
+                if asked.question == PRIVATE_DATA.question and _private_by_rule(state):
                     probabilities = max(probabilities, BY_RULE, key=lambda p: p[-1])
                 found.append(Answer(asked, probabilities, cuts, pack.model))
             return found, scored[0][1]
@@ -127,6 +126,10 @@ class BestDecider:
             None, "pack", pack="answered" if expected_shape and not unfamiliar else "unfamiliar"
         )
         return Decision(pack.model, selection, found, sum(tokens), total, embedded.timing)
+
+
+def _private_by_rule(state: object) -> bool:
+    return verdict(rule=_RULES.find(flatten(state))).private
 
 
 def _texts(pack: Pack, state: object) -> tuple[list[str], bool]:

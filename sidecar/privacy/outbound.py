@@ -8,7 +8,8 @@ from typing import Any
 
 import httpx
 
-from sidecar.privacy.guard import Guard, Verdict
+from sidecar.privacy.guard import Guard
+from sidecar.privacy.verdict import Verdict
 
 SMALL_PAYLOAD_BYTES = 16 * 1024
 LARGEST_REPLY_BYTES = 64 << 20
@@ -27,8 +28,9 @@ class Destination:
 
 
 class Outbound:
-    def __init__(self, guard: Guard, offline: bool) -> None:
-        self._guard, self._offline = guard, offline
+    def __init__(self, guard: Guard | None) -> None:
+        """Without a guard, as when offline, only local destinations can be reached."""
+        self._guard = guard
         self._client = cache(_client)
 
     async def send(
@@ -42,7 +44,7 @@ class Outbound:
         content = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode()
         sent = dict(headers or {})
         if not to.local:
-            if self._offline:
+            if self._guard is None:
                 raise RefusedError("the sidecar is offline")
             verdict = source
             if not verdict.private:

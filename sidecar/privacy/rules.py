@@ -1,15 +1,11 @@
-"""Patterns of secrets and personal data. RE2 keeps every scan linear in the length of the text."""
+"""Patterns of secrets and personal data."""
 
 import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
-import re2
-
-from sidecar.core.errors import SetupError
+from sidecar.core.patterns import compiled
 from sidecar.privacy import assignments, checksums
 
 PROVIDER_KEYS = (
@@ -113,23 +109,14 @@ BUILT_IN = (
 
 class Rules:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self._rules = [*BUILT_IN]
-        for index, pattern in enumerate(patterns):
-            try:
-                _compile(pattern)
-            except re2.error as error:
-                raise SetupError(
-                    f"privacy.patterns.{index} is not valid RE2, which has no lookaround "
-                    "and no back-references."
-                ) from error
-            self._rules.append(Rule("one of your patterns", pattern))
+        self._rules = [*BUILT_IN, *(Rule("one of your patterns", each) for each in patterns)]
 
     def find(self, text: str, deadline: float = float("inf")) -> str | None:
         """The kind of private text found, never the text. Raises TimeoutError past `deadline`."""
         data = text.encode(errors="replace")
         for rule in self._rules:
             confirmed = set()
-            for match in _compile(rule.pattern).finditer(data):
+            for match in compiled(rule.pattern).finditer(data):
                 found = match.group().decode(errors="replace")
                 if found not in confirmed and (rule.confirm is None or rule.confirm(found)):
                     confirmed.add(found)
@@ -138,11 +125,3 @@ class Rules:
                 if time.monotonic() > deadline:
                     raise TimeoutError
         return None
-
-
-@cache
-def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.max_mem = 32 << 20  # enough that the fast automaton is never abandoned
-    options.never_capture, options.log_errors = True, False
-    return re2.compile(pattern.encode(), options)

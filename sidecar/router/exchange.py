@@ -14,9 +14,9 @@ import httpx
 from sidecar.core.config import ChatModel
 from sidecar.privacy.outbound import read_whole
 from sidecar.router import policy
+from sidecar.router.parts import Parts
 from sidecar.router.planner import Route
 from sidecar.router.usage import Usage
-from sidecar.router.wiring import Wiring
 from sidecar.store.ledger import Sticky
 
 log = logging.getLogger(__name__)
@@ -26,10 +26,10 @@ LONGEST_STORED_PROMPT = 20_000
 
 class Exchange:
     def __init__(
-        self, wiring: Wiring, route: Route, model: ChatModel, in_flight: Counter[str]
+        self, parts: Parts, route: Route, model: ChatModel, in_flight: Counter[str]
     ) -> None:
         self.route, self.model = route, model
-        self._wiring, self._in_flight = wiring, in_flight
+        self._parts, self._in_flight = parts, in_flight
         self.status = 0  # until a reply begins
         self.headers = httpx.Headers()
         self.content = b""  # all of it, or a stream's first chunk
@@ -53,8 +53,8 @@ class Exchange:
     async def begin(self) -> None:
         """Waits for the first byte of the body, since until then another model can be tried."""
         chat = self.route.chat
-        to = self._wiring.destination(self.model, chat.anthropic)
-        response = await self._wiring.outbound.send(
+        to = self._parts.destination(self.model, chat.anthropic)
+        response = await self._parts.outbound.send(
             to, self._payload(), self.route.verdict, chat.headers
         )
         self._response, self.headers = response, response.headers
@@ -95,7 +95,7 @@ class Exchange:
     def _payload(self) -> dict[str, Any]:
         chat, model, signals = self.route.chat, self.model, self.route.signals
         payload = chat.body | {"model": model.id}
-        efforts = self._wiring.config.routing.reasoning_effort
+        efforts = self._parts.config.routing.reasoning_effort
         effort = efforts[signals.complexity] if efforts and signals else ""
         name = model.reasoning_field or ("none" if model.base_url else "reasoning")
         chosen_by_caller = chat.body.keys() & {"reasoning", "reasoning_effort"}
@@ -104,8 +104,8 @@ class Exchange:
         return payload
 
     def _record(self) -> None:
-        wiring, route, usage = self._wiring, self.route, self._usage
-        chat, config = route.chat, wiring.config
+        parts, route, usage = self._parts, self.route, self._usage
+        chat, config = route.chat, parts.config
         tokens = (
             usage.prompt_tokens or chat.input_tokens,
             usage.completion_tokens or usage.guessed_output,
@@ -141,8 +141,8 @@ class Exchange:
         )
         keep = config.log.store_prompts and not route.verdict.private
         prompt = {
-            wiring.marks.digest(t): t
+            parts.marks.digest(t): t
             for t in chat.request
             if keep and len(t) <= LONGEST_STORED_PROMPT
         }
-        wiring.ledger.record("chat", data, sticky, prompt)
+        parts.ledger.record("chat", data, sticky, prompt)

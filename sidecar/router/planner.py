@@ -1,6 +1,5 @@
 """From a chat request to the models to try, in order. Nothing is sent to a chat model here."""
 
-import asyncio
 import time
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
@@ -8,12 +7,12 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from sidecar.core.config import ChatModel
-from sidecar.privacy.guard import PRIVATE_AT, Verdict
+from sidecar.privacy.verdict import Verdict
 from sidecar.router import policy
 from sidecar.router.advisers import AdviceError, Json
 from sidecar.router.chat import Chat
+from sidecar.router.parts import Parts
 from sidecar.router.policy import Candidate, Needs, Signals
-from sidecar.router.wiring import Wiring
 
 ROUTED_NAMES = ("", "auto", "router/auto", "private", "router/private")
 NO_MODELS = (
@@ -70,15 +69,15 @@ class Route:
 
 
 class Planner:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring, self._config = wiring, wiring.config
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._config = parts, parts.config
         self.in_flight: Counter[str] = Counter()
 
     async def plan(self, chat: Chat, known: Verdict | None = None) -> Route:
         """`known` replaces the privacy check, when a later one has found the request private."""
-        wiring, started = self._wiring, time.perf_counter()
-        verdict = known or await wiring.guard.inspect(chat.body, chat.small, chat.forced_private)
-        route = Route(chat, verdict, wiring.marks.digest(f"{chat.system}\0{chat.first_request}"))
+        parts, started = self._parts, time.perf_counter()
+        verdict = known or await parts.guard.inspect(chat.body, chat.small, chat.forced_private)
+        route = Route(chat, verdict, parts.marks.digest(f"{chat.system}\0{chat.first_request}"))
         if not (self._take_named(route) or self._take_sticky(route)):
             await self._decide(route)
             self._choose(route)
@@ -99,11 +98,11 @@ class Planner:
         if model is None:
             names = ", ".join(["auto", "private", *(each.id for each in self._config.models)])
             route.refusal = 404, f"Unknown model. Use one of: {names}."
-        elif self._wiring.offline and not model.local:
+        elif self._parts.offline and not model.local:
             route.refusal = 422, "That model is remote, and the sidecar is offline."
         elif chat.anthropic and not model.speaks_anthropic:
             route.refusal = 422, "That model does not speak Anthropic's protocol (anthropic: true)."
-        elif 0 < model.daily_budget_usd <= self._wiring.ledger.spent_today().get(model.id, 0):
+        elif 0 < model.daily_budget_usd <= self._parts.ledger.spent_today().get(model.id, 0):
             route.refusal = 422, "That model's daily budget is spent."
         else:
             route.attempts = [model]
@@ -112,7 +111,7 @@ class Planner:
     def _take_sticky(self, route: Route) -> bool:
         ttl = self._config.routing.sticky_ttl
         sticky = (
-            self._wiring.ledger.sticky(route.conversation, ttl) if route.chat.continuing else None
+            self._parts.ledger.sticky(route.conversation, ttl) if route.chat.continuing else None
         )
         if sticky is None:
             return False
@@ -124,26 +123,23 @@ class Planner:
         return True
 
     async def _decide(self, route: Route) -> None:
-        chat, wiring = route.chat, self._wiring
-        adviser, request = wiring.adviser_for(route.verdict), "\n".join(chat.request)
+        chat, parts = route.chat, self._parts
+        adviser, request = parts.adviser_for(route.verdict), "\n".join(chat.request)
         start = chat.first_request if chat.first_request != request else ""
         fields = {"request": request, "conversation_start": start, "system_prompt": chat.system}
         route.provider = adviser.name
         try:
-            route.state = await adviser.fit(fields, wiring.questions)
-            route.reply = await adviser.ask(route.state, wiring.questions, route.verdict)
+            route.state = await adviser.fit(fields, parts.questions)
+            route.reply = await adviser.ask(route.state, parts.questions, route.verdict)
         except AdviceError as error:
             route.error = str(error)
         else:
             temperature = adviser.settings.temperature
             route.signals = policy.read_signals(route.reply["answers"], self._config, temperature)
-        if route.verdict.private or self._config.decision.private == "ignore":
-            return
-        if route.signals is None and adviser.local:
-            route.verdict = Verdict(True, "the decision model could not check it")
-        elif route.signals and route.signals.private >= PRIVATE_AT:
-            route.verdict = Verdict(True, "the decision model found private data")
-            await asyncio.to_thread(wiring.marks.add, map(wiring.marks.digest, chat.request))
+        # A remote adviser's failure says nothing of the text, which the guard has passed.
+        if not route.verdict.private and (route.signals or adviser.settings.stays_here):
+            probability = route.signals.private if route.signals else None
+            route.verdict = await parts.guard.reconsider(chat.request, probability)
 
     def _choose(self, route: Route, first: str | None = None) -> None:
         config, signals = self._config, route.signals
@@ -170,11 +166,11 @@ class Planner:
         route.attempts = [model for model in models if model][: 1 + config.routing.retries]
 
     def _assess(self, signals: Signals | None, needs: Needs) -> list[Candidate]:
-        spent = self._wiring.ledger.spent_today()
+        spent = self._parts.ledger.spent_today()
         return [
             policy.assess(m, signals, needs, self._config, self.in_flight[m.id], spent.get(m.id, 0))
             for m in self._config.models
-            if m.local or not self._wiring.offline
+            if m.local or not self._parts.offline
         ]
 
     def _fallback(self, needs: Needs) -> str | None:
@@ -182,9 +178,9 @@ class Planner:
         name = self._config.routing.fallback_model
         if not name or not (model := self._config.model(name)):
             return None
-        local_only = needs.local_only or self._wiring.offline
+        local_only = needs.local_only or self._parts.offline
         musts = replace(needs, input_tokens=0, tools=False, vision=False, local_only=local_only)
-        spent = self._wiring.ledger.spent_today().get(name, 0)
+        spent = self._parts.ledger.spent_today().get(name, 0)
         # Private text is refused rather than handed to a model known to be unable.
         musts = needs if needs.local_only else musts
         return name if policy.assess(model, None, musts, self._config, spent=spent).able else None
@@ -196,7 +192,7 @@ class Planner:
         why = why or "none has local: true"
         if route.verdict.private:
             return 422, private_refusal(route.verdict, why)
-        return 422, f"No {'local ' * self._wiring.offline}model can answer this request ({why})."
+        return 422, f"No {'local ' * self._parts.offline}model can answer this request ({why})."
 
 
 def private_refusal(verdict: Verdict, why: str) -> str:

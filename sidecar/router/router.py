@@ -8,15 +8,15 @@ from typing import Any
 import httpx
 
 from sidecar.core.config import ChatModel
-from sidecar.privacy.guard import Verdict
 from sidecar.privacy.outbound import RefusedError
+from sidecar.privacy.verdict import Verdict
 from sidecar.router import policy
 from sidecar.router.advisers import AdviceError, shorten
 from sidecar.router.chat import Chat
 from sidecar.router.exchange import Exchange
+from sidecar.router.parts import Parts
 from sidecar.router.planner import Planner, Route, private_refusal
 from sidecar.router.usage import answer_text
-from sidecar.router.wiring import Wiring
 
 ANSWER_OK = {
     "answer_ok": {
@@ -37,8 +37,8 @@ class RoutingError(Exception):
 
 
 class Router:
-    def __init__(self, wiring: Wiring) -> None:
-        self.wiring, self._planner = wiring, Planner(wiring)
+    def __init__(self, parts: Parts) -> None:
+        self.parts, self._planner = parts, Planner(parts)
         self._background: set[asyncio.Task[None]] = set()
         self._pruned, self._requests = time.time(), 0
         self._prune()
@@ -63,7 +63,7 @@ class Router:
         if exchange.streaming:
             return exchange
         await exchange.finish()
-        return await self._checked(exchange) if self.wiring.config.check.enabled else exchange
+        return await self._checked(exchange) if self.parts.config.check.enabled else exchange
 
     async def _plan(self, chat: Chat, known: Verdict | None = None) -> Route:
         route = await self._planner.plan(chat, known)
@@ -71,7 +71,7 @@ class Router:
         if self._requests >= PRUNE_EVERY_REQUESTS or time.time() > self._pruned + PRUNE_EVERY_S:
             self._pruned, self._requests = time.time(), 0
             self._later(asyncio.to_thread(self._prune))
-        if self.wiring.shadow and route.reply and len(self._background) < MOST_SHADOWS:
+        if self.parts.shadow and route.reply and len(self._background) < MOST_SHADOWS:
             self._later(self._shadow(route))
         return route
 
@@ -82,7 +82,7 @@ class Router:
             raise RoutingError(route, *route.refusal)
         failed: list[str] = []
         for model in models:
-            exchange = Exchange(self.wiring, route, model, self._planner.in_flight)
+            exchange = Exchange(self.parts, route, model, self._planner.in_flight)
             exchange.failed, exchange.escalated_from = list(failed), escalated_from
             try:
                 await exchange.begin()
@@ -104,15 +104,13 @@ class Router:
 
     async def _checked(self, exchange: Exchange) -> Exchange:
         """Asks whether the answer will do, and if not, asks a stronger model once."""
-        route, wiring, check = exchange.route, self.wiring, self.wiring.config.check
+        route, parts, check = exchange.route, self.parts, self.parts.config.check
         answer = answer_text(exchange.content) if exchange.ok and route.reply else None
         rival = policy.stronger(route.candidates, exchange.model.id)
         if answer is None or rival is None:
             return exchange
         # A local model's answer can hold what it alone knows, so it is judged locally.
-        adviser = (
-            wiring.local_adviser if exchange.model.local else wiring.adviser_for(route.verdict)
-        )
+        adviser = parts.local_adviser if exchange.model.local else parts.adviser_for(route.verdict)
         answer = answer.encode(errors="replace").decode()
         fields = {
             "request": shorten("\n".join(route.chat.request), 400),
@@ -137,7 +135,7 @@ class Router:
         if passed:
             return exchange
         try:
-            models = [model for model in wiring.config.models if model.id == rival.id]
+            models = [model for model in parts.config.models if model.id == rival.id]
             second = await self._first_answer(route, models, escalated_from=exchange.model.id)
         except (RoutingError, RefusedError):
             return exchange
@@ -146,15 +144,15 @@ class Router:
         return second if second.ok else exchange
 
     async def _shadow(self, route: Route) -> None:
-        wiring, shadow, ours = self.wiring, self.wiring.shadow, route.signals
+        parts, shadow, ours = self.parts, self.parts.shadow, route.signals
         if not (shadow and ours and route.state is not None):
             return
         data: dict[str, Any] = {"id": route.chat.id, "provider": shadow.name}
         try:
-            state = await shadow.fit(route.state, wiring.questions)
-            reply = await shadow.ask(state, wiring.questions, route.verdict)
+            state = await shadow.fit(route.state, parts.questions)
+            reply = await shadow.ask(state, parts.questions, route.verdict)
             theirs = policy.read_signals(
-                reply["answers"], wiring.config, shadow.settings.temperature
+                reply["answers"], parts.config, shadow.settings.temperature
             )
             names = ("primary", "complexity", "risk")
             data["agree"] = {name: getattr(ours, name) == getattr(theirs, name) for name in names}
@@ -163,7 +161,7 @@ class Router:
         await self._record("shadow", data)
 
     async def _record(self, kind: str, data: dict[str, Any]) -> None:
-        await asyncio.to_thread(self.wiring.ledger.record, kind, data)
+        await asyncio.to_thread(self.parts.ledger.record, kind, data)
 
     def _later(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -171,7 +169,7 @@ class Router:
         task.add_done_callback(self._background.discard)
 
     def _prune(self) -> None:
-        config = self.wiring.config
-        self.wiring.ledger.prune(
+        config = self.parts.config
+        self.parts.ledger.prune(
             config.log.retention_days, config.log.max_events, config.routing.sticky_ttl
         )

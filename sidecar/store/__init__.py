@@ -1,1 +1,1 @@
-"""The SQLite database: log, spend, pins and private marks."""
+"""The SQLite database: log, spend, sticky models and private marks."""

@@ -102,10 +102,10 @@ def envelope(decision: Decision) -> dict[str, Any]:
         "usage": {
             "input_tokens": decision.input_tokens,
             "output_tokens": 0,
-            "cost": 0,
+            "cost": decision.cost_usd,
             "inference_ms": round(decision.timing.inference_s * 1000, 2),
             "state_tokens": decision.state_tokens,
-            "truncated": any(answer.cuts.truncated for answer in decision.answers),
+            "truncated": any(answer.truncated for answer in decision.answers),
             "truncation": truncation,
         },
     }

@@ -22,7 +22,6 @@ class TypeSafeCall:
         if not isinstance(sent, dict):
             raise RequestError(("questions",), "is required, as an object of id -> question")
         fields.check_request(body, sent)
-        self._sent: dict[str | int, Any] = sent
         self.request = DecisionRequest(
             body["state"],
             read_questions(sent),
@@ -35,6 +34,8 @@ class TypeSafeCall:
         return {"answers": answers, **fields.envelope(decision)}
 
     def _answer(self, answer: Answer) -> dict[str, Any]:
+        if answer.reported:
+            return dict(answer.reported)
         kind, labels, p = answer.asked.question.kind, answer.asked.labels, answer.probabilities
         if kind == "noul":
             return {"type": kind, "noul": rounded(p[1])}
@@ -43,9 +44,7 @@ class TypeSafeCall:
             reply["choice"] = labels[most_likely(p)]
         else:
             reply["score"] = rounded(expected_level(p))
-            reply["legend"] = dict(
-                zip(labels, self._sent[answer.asked.id]["criteria"], strict=True)
-            )
+            reply["legend"] = dict(zip(labels, answer.asked.sent["criteria"], strict=True))
         reply["confidence"] = rounded(confidence(kind, p))
         reply["probabilities"] = dict(zip(labels, map(rounded, p), strict=True))
         return reply
@@ -69,13 +68,14 @@ def _question(name: str, raw: Any) -> Asked:
     if instructions is not None and not isinstance(instructions, Content):
         raise RequestError((*where, "instructions"), f"must be {CONTENT}")
     if kind == "noul":
-        return Asked(name, _noul(raw, where), ("false", "true"))
+        return Asked(name, _noul(raw, where), ("false", "true"), raw)
     criteria, where_criteria = raw.get("criteria"), (*where, "criteria")
     if kind == "choice":
         labels, options = _options(criteria, where_criteria)
-        return Asked(name, questions.choice(instructions, options), labels)
+        return Asked(name, questions.choice(instructions, options), labels, raw)
     levels = _levels(criteria, where_criteria)
-    return Asked(name, questions.score(instructions, levels), tuple(map(str, range(len(levels)))))
+    numbers = tuple(map(str, range(len(levels))))
+    return Asked(name, questions.score(instructions, levels), numbers, raw)
 
 
 def _options(criteria: Any, where: Location) -> tuple[tuple[str, ...], list[tuple[str, object]]]:

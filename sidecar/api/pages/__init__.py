@@ -1,1 +1,1 @@
-"""Tables and plots, for the terminal and for self-contained HTML pages."""
+"""Tables and plots, and the self-contained HTML pages made of them."""

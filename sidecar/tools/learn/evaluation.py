@@ -11,12 +11,12 @@ from sidecar.core.config import Config
 from sidecar.core.decider import Asked
 from sidecar.core.errors import UnavailableError
 from sidecar.core.gateway import QUESTIONS
-from sidecar.privacy.guard import Verdict
+from sidecar.core.percentile import percentile
+from sidecar.privacy.verdict import Verdict
 from sidecar.router import policy
 from sidecar.router.advisers import AdviceError, Adviser, Json
 from sidecar.tools.learn.cases import Case
 from sidecar.tools.learn.scoring import quality
-from sidecar.tools.measure.results import percentile
 from sidecar.tools.terminal import progress
 from sidecar.wire.typesafe import read_questions
 
@@ -45,7 +45,11 @@ async def run_cases(
                 results.append(Result(case, reply, (time.perf_counter() - started) * 1000))
             except AdviceError as error:
                 failures[str(error)] += 1
-                if not results and adviser.local and failures.total() >= FAILURES_AT_START:
+                if (
+                    not results
+                    and adviser.settings.stays_here
+                    and failures.total() >= FAILURES_AT_START
+                ):
                     break
             advance(1)
     if not results:

@@ -9,10 +9,11 @@ import pytest
 
 from sidecar.core.config import Config
 from sidecar.core.errors import SetupError
-from sidecar.privacy.guard import Verdict
+from sidecar.decide.providers import Providers
 from sidecar.privacy.outbound import Destination, RefusedError
-from sidecar.router.wiring import Wiring
+from sidecar.privacy.verdict import Verdict
 from sidecar.store.database import Database
+from sidecar.store.marks import Marks
 from tests.support import secrets
 from tests.support.hardware import Scripted
 from tests.support.routing import chat, model_of, send
@@ -242,9 +243,8 @@ def test_each_message_is_judged_once(world):
 
 @pytest.mark.parametrize("payload", [chat(QUIET), chat(LOUD), {"state": {"answer": QUIET}}])
 def test_the_door_refuses_private_text_whatever_its_caller_says(world, payload):
-    outbound = Wiring(
-        Config.model_validate(world.config()), None, Database(), offline=False
-    ).outbound
+    config = Config.model_validate(world.config())
+    outbound = Providers(config, None, Marks(Database()), offline=False).outbound
     with pytest.raises(RefusedError):
         asyncio.run(
             outbound.send(Destination(world.remote.url, local=False), payload, Verdict(False))

@@ -1,0 +1,77 @@
+"""Each entry of `decision.providers` as a decider, and the guard that some must pass."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+import httpx
+
+from sidecar.core.config import Config, Provider
+from sidecar.core.config_file import Keys
+from sidecar.core.decider import Decider, Decision, DecisionRequest
+from sidecar.core.errors import UnavailableError
+from sidecar.privacy.guard import Guard
+from sidecar.privacy.outbound import Destination, Outbound, RefusedError, read_whole
+from sidecar.privacy.verdict import Verdict
+from sidecar.store.marks import Marks
+from sidecar.wire.reported import read_reply
+
+OWN_TIMEOUT_S, URL_TIMEOUT_S = 30, 3
+
+
+class Providers:
+    def __init__(self, config: Config, own: Decider, marks: Marks, offline: bool) -> None:
+        self._own, self.keys, self.marks = own, Keys(config), marks
+        # The guard's judge is local, and so needs no guard itself.
+        judge = self._decider(config.decision.local_provider(offline).settings, Outbound(None))
+        self.guard = Guard(config, marks, judge)
+        self.outbound = Outbound(None if offline else self.guard)
+
+    def decider(self, provider: Provider) -> Decider:
+        return self._decider(provider, self.outbound)
+
+    def _decider(self, provider: Provider, outbound: Outbound) -> Decider:
+        if provider.url is None:
+            return _Configured(self._own, provider.model, provider.timeout or OWN_TIMEOUT_S)
+        to = Destination(provider.url, provider.local, self.keys.of(provider, provider.url))
+        return _Configured(_Remote(outbound, to), provider.model, provider.timeout or URL_TIMEOUT_S)
+
+
+@dataclass(frozen=True)
+class _Configured:
+    """A decider under a provider's model name and time limit."""
+
+    decider: Decider
+    model: str
+    timeout_s: float
+
+    async def decide(self, request: DecisionRequest) -> Decision:
+        try:
+            async with asyncio.timeout(self.timeout_s):
+                return await self.decider.decide(replace(request, model=self.model))
+        except (TimeoutError, httpx.HTTPError) as error:
+            raise UnavailableError(type(error).__name__) from None
+
+    async def share_read(self, request: DecisionRequest) -> float:
+        return await self.decider.share_read(replace(request, model=self.model))
+
+
+@dataclass(frozen=True)
+class _Remote:
+    outbound: Outbound
+    destination: Destination
+
+    async def decide(self, request: DecisionRequest) -> Decision:
+        questions = {str(asked.id): asked.sent for asked in request.questions}
+        body = {"model": request.model, "state": request.state, "questions": questions}
+        known = Verdict(bool(request.private_because), request.private_because)
+        try:
+            response = await self.outbound.send(self.destination, body, known)
+        except RefusedError as refusal:
+            raise UnavailableError(str(refusal)) from None
+        content = await read_whole(response)
+        if response.status_code != 200:
+            raise UnavailableError(f"the decider answered {response.status_code}")
+        return read_reply(content, request.questions)
+
+    async def share_read(self, request: DecisionRequest) -> float:
+        return 1.0  # its tokenizer is not known here
