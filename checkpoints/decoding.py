@@ -50,11 +50,9 @@ def _clamp(value: Any) -> float:
         number = float(value)
     except (TypeError, ValueError):
         return 1.0
-    return (
-        min(WARMEST, max(COOLEST, number))
-        if math.isfinite(number) and type(value) is not bool
-        else 1.0
-    )
+    if not math.isfinite(number) or type(value) is bool:
+        return 1.0
+    return min(WARMEST, max(COOLEST, number))
 
 
 def most_likely(probabilities: Sequence[float]) -> int:

@@ -83,14 +83,8 @@ def _measure(run: "Run", args: argparse.Namespace) -> None:
     try:
         folder = locate(run.checkpoint, options.sources(args)[run.checkpoint], args.offline)
         arguments = ["--offline", "--no-packs", "--checkpoint", f"{run.checkpoint}={folder}"]
-        arguments += [
-            "--backend",
-            run.backend,
-            "--device",
-            run.device,
-            "--precision",
-            args.precision,
-        ]
+        arguments += ["--backend", run.backend, "--device", run.device]
+        arguments += ["--precision", args.precision]
         if args.pad_buckets is not None:
             arguments += ["--pad-buckets", options.buckets_text(args.pad_buckets)]
         with progress(f"{run.checkpoint}, {run.backend} on {run.device}", CASES) as advance:

@@ -35,9 +35,9 @@ class BestDecider:
     def __init__(self, engine: Engine, packs: Mapping[str, Pack] | None = None) -> None:
         self._engine, self._laya = engine, LayaDecider(engine)
         self._embedder = EngineEmbedder(engine)
-        self.packs = (
-            packs if packs is not None else installed_packs() if engine.settings.packs else {}
-        )
+        if packs is None:
+            packs = installed_packs() if engine.settings.packs else {}
+        self.packs = packs
 
     async def decide(self, request: DecisionRequest) -> Decision:
         decision, metrics = await self._decide(request), self._engine.metrics

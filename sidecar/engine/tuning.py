@@ -17,6 +17,7 @@ from checkpoints.checkpoint import Checkpoint
 from sidecar.core.errors import SetupError
 from sidecar.core.home import home, write_private
 from sidecar.core.settings import Settings
+from sidecar.core.stored import read_entries
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import Plan, default_plan, with_options
 
@@ -54,16 +55,7 @@ def tuning_file() -> Path:
 
 
 def read_plans() -> dict[str, Plan]:
-    path = tuning_file()
-    try:
-        content = json.loads(path.read_bytes())
-        if content["version"] != FORMAT:
-            raise SetupError(f"{path} is from a newer laya-sidecar. Upgrade, or delete it.")
-        return {key: _plan(fields) for key, fields in content["plans"].items()}
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise SetupError(f"{path} is damaged. Delete it, and run `laya-sidecar tune`.") from error
+    return read_entries(tuning_file(), FORMAT, "plans", _plan, "run `laya-sidecar tune`")
 
 
 @cache

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sidecar.filter.paths import Field, stems, words
+from sidecar.filter.paths import Field, spelled, stems
 from sidecar.filter.rules import LINK_WORDS, is_link, is_noise, share_named
 from sidecar.filter.task import Task
 from sidecar.wire.exact import dumps
@@ -15,11 +15,7 @@ Array = Any  # NumPy's when serving, torch's when training
 
 def phrases(leaf: Field) -> tuple[str, str]:
     """Its name and its parent's. No values, so that a known shape needs no encoding."""
-    name, parent = (
-        " ".join(word for key in keys for word in words(key))
-        for keys in (leaf.keys[-2:], leaf.keys[-2:-1])
-    )
-    return name, parent or "record"
+    return spelled(leaf.keys[-2:]), spelled(leaf.keys[-2:-1]) or "record"
 
 
 def facts(task: Task, leaf: Field) -> list[float]:

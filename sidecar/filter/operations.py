@@ -132,9 +132,11 @@ def _restored(stored: bytes, patterns: list[str]) -> Any:
     if not patterns:
         return original
     payload = _parsed(original)
-    every = [leaf.path for leaf in paths.leaves(payload)]
-    wanted = [[path for path in every if paths.covers(pattern, path)] for pattern in patterns]
-    if [] in wanted:
-        raise RequestError(("paths", wanted.index([])), "names nothing in the original")
-    part = paths.prune(payload, [path for group in wanted for path in group])
+    leaves, wanted = paths.leaves(payload), []
+    for index, pattern in enumerate(patterns):
+        covered = [leaf.path for leaf in leaves if paths.covers(pattern, leaf.path)]
+        if not covered:
+            raise RequestError(("paths", index), "names nothing in the original")
+        wanted += covered
+    part = paths.prune(payload, wanted)
     return exact.dumps(part) if isinstance(original, str) else part

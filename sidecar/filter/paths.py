@@ -42,6 +42,10 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name[:200]))
 
 
+def spelled(keys: Iterable[str]) -> str:
+    return " ".join(word for key in keys for word in words(key))
+
+
 def stems(text: str) -> set[str]:
     """Coarse enough that "refunded" meets "refund"."""
     return {word.lower().removesuffix("s")[:5] for word in _WORD.findall(text)}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from sidecar.filter.paths import Field, Path, covers, stems, words
+from sidecar.filter.paths import Field, Path, covers, spelled, stems, words
 from sidecar.filter.task import Task
 
 MARKER = "_trimmed"
@@ -58,7 +58,7 @@ def _gives_meaning(leaf: Field) -> bool:
 
 
 def _is_outcome_or_paging(leaf: Field) -> bool:
-    phrase = " ".join(word for key in leaf.keys for word in words(key))
+    phrase = spelled(leaf.keys)
     at_top = len(leaf.path) == 1 or (len(leaf.path) == 2 and phrase.startswith("meta "))
     return bool(
         _OUTCOME.search(phrase)
@@ -78,5 +78,5 @@ def _could_fill(leaf: Field, argument: tuple[str, ...]) -> bool:
         return True
     if own[-1] not in IDENTIFIERS and own[-1] not in NAMES:
         return False
-    around = [word for key in leaf.keys[-2:] for word in words(key)]
+    around = spelled(leaf.keys[-2:]).split()
     return any(word.startswith(argument[0].removesuffix("s")) for word in around)

@@ -52,12 +52,11 @@ class EmbeddingScorer(Scorer):
         # The last turn is read apart, so that it can only add to what the request keeps.
         asked = [task.request, *task.history[-1:]]
         # A subtree's name says too little about its leaves, so only link templates go whole.
-        scores: list[Raw] = [
-            (not all(map(is_template, f.leaves or [f])),) * len(asked) for f in fields
-        ]
-        if open_ := [n for n, field in enumerate(fields) if scores[n][0] and not field.leaves]:
-            odds = await self._odds(task, asked, [fields[n] for n in open_])
-            for n, column in zip(open_, odds, strict=True):
+        useful = [not all(map(is_template, field.leaves or [field])) for field in fields]
+        scores: list[Raw] = [(is_useful,) * len(asked) for is_useful in useful]
+        if leaves := {n: field for n, field in enumerate(fields) if useful[n] and not field.leaves}:
+            odds = await self._odds(task, asked, list(leaves.values()))
+            for n, column in zip(leaves, odds, strict=True):
                 scores[n] = tuple(column)
         return scores
 

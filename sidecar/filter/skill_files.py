@@ -27,14 +27,10 @@ def read_skill_folder(folder: Path) -> dict[str, Skill]:
     for path in (path for path in found if path.name.lower() == "skill.md"):
         parts = _FRONT_MATTER.match(read_text(path))
         try:
-            fields = {
-                key.lower(): value
-                for key, value in yaml.load(parts[1] if parts else "", yaml.BaseLoader).items()
-            }
-            name, description = (
-                fields.get("name", path.parent.name).strip(),
-                fields["description"].strip(),
-            )
+            front_matter = yaml.load(parts[1] if parts else "", yaml.BaseLoader)
+            fields = {key.lower(): value for key, value in front_matter.items()}
+            name = fields.get("name", path.parent.name).strip()
+            description = fields["description"].strip()
         except (yaml.YAMLError, AttributeError, KeyError) as error:
             raise SetupError(
                 f"{path} must begin with YAML between --- lines that has a description. "

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from sidecar.core.errors import SetupError
 from sidecar.core.home import home, write_private
+from sidecar.core.stored import read_entries
 
 FORMAT = 1
 
@@ -23,14 +23,4 @@ class Thresholds:
         write_private(self.path, json.dumps({"version": FORMAT, "thresholds": thresholds}).encode())
 
     def read(self) -> dict[str, float]:
-        try:
-            content = json.loads(self.path.read_bytes())
-            if content["version"] != FORMAT:
-                raise SetupError(
-                    f"{self.path} is from a newer laya-sidecar. Upgrade, or delete it."
-                )
-            return {key: float(value) for key, value in content["thresholds"].items()}
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SetupError(f"{self.path} is damaged. Delete it, and calibrate again.") from error
+        return read_entries(self.path, FORMAT, "thresholds", float, "calibrate again")

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from checkpoints.questions import as_text
+
 # Values that are protocol rather than prose. The rules still read them.
 PLUMBING = frozenset(
     {"role", "type", "id", "tool_call_id", "tool_use_id", "name", "signature", "cache_control"}
@@ -40,12 +42,9 @@ def read(body: dict[str, Any]) -> Reading:
     for message in body.get("messages", ()):
         _fields(message, reading, system=message.get("role") in ("system", "developer"))
     state = body.get("state")
-    for value in state.values() if isinstance(state, dict) else [state] if state else []:
-        _content(
-            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
-            reading,
-            system=False,
-        )
+    values = state.values() if isinstance(state, dict) else [state or ""]
+    for value in values:
+        _content(as_text(value), reading, system=False)
     if isinstance(prediction := body.get("prediction"), dict):
         _fields(prediction, reading, system=False)
     return reading

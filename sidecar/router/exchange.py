@@ -106,11 +106,9 @@ class Exchange:
     def _record(self) -> None:
         parts, route, usage = self._parts, self.route, self._usage
         chat, config = route.chat, parts.config
-        tokens = (
-            usage.prompt_tokens or chat.input_tokens,
-            usage.completion_tokens or usage.guessed_output,
-        )
-        tokens = tokens if self.ok else (0, 0)
+        sent = usage.prompt_tokens or chat.input_tokens
+        written = usage.completion_tokens or usage.guessed_output
+        tokens = (sent, written) if self.ok else (0, 0)
         paid = policy.cost(self.model, *tokens) if usage.cost is None else usage.cost
         dearest = max((policy.cost(model, *tokens) for model in config.models), default=0)
         data = {
@@ -133,16 +131,10 @@ class Exchange:
             "api": "anthropic" if chat.anthropic else "openai",
             "escalated_from": self.escalated_from,
         }
-        signals = asdict(route.signals) if route.signals else None
-        sticky = (
-            Sticky(route.conversation, self.model.id, signals)
-            if self.ok and route.routed and signals
-            else None
-        )
-        keep = config.log.store_prompts and not route.verdict.private
-        prompt = {
-            parts.marks.digest(t): t
-            for t in chat.request
-            if keep and len(t) <= LONGEST_STORED_PROMPT
-        }
+        sticky = None
+        if self.ok and route.routed and route.signals:
+            sticky = Sticky(route.conversation, self.model.id, asdict(route.signals))
+        keeps_text = config.log.store_prompts and not route.verdict.private
+        texts = chat.request if keeps_text else []
+        prompt = {parts.marks.digest(t): t for t in texts if len(t) <= LONGEST_STORED_PROMPT}
         parts.ledger.record("chat", data, sticky, prompt)

@@ -44,6 +44,5 @@ class Marks:
         with self._database.sql as sql:
             sql.executemany("INSERT OR IGNORE INTO marks VALUES (?)", rows)
             erased = sql.executemany("DELETE FROM prompts WHERE digest = ?", rows).rowcount
-        sql.execute(
-            f"PRAGMA wal_checkpoint({'TRUNCATE' if erased else 'PASSIVE'})"
-        )  # syncs to disk
+        mode = "TRUNCATE" if erased else "PASSIVE"
+        sql.execute(f"PRAGMA wal_checkpoint({mode})")  # syncs to disk

@@ -72,7 +72,8 @@ async def sweep(
 async def _payload(operations: Filter, case: dict[str, Any], point: Point) -> None:
     reply = await operations.filter(case)
     critical = Labels.read(case).critical
-    before, after = (_contents(each["payload"], critical) for each in (case, reply))
+    before = [_contents(case["payload"], pattern) for pattern in critical]
+    after = [_contents(reply["payload"], pattern) for pattern in critical]
     if not critical or [] in before:
         raise RequestError(("critical",), "must list paths that the payload has")
     point.needed += len(critical)
@@ -81,12 +82,9 @@ async def _payload(operations: Filter, case: dict[str, Any], point: Point) -> No
     point.after += reply["bytes_after"]
 
 
-def _contents(payload: Any, patterns: list[str]) -> list[list[tuple[paths.Path, int, str]]]:
-    fields = paths.leaves(payload)
-    return [
-        [(f.path, f.count, dumps(f.samples)) for f in fields if paths.covers(p, f.path)]
-        for p in patterns
-    ]
+def _contents(payload: Any, pattern: str) -> list[tuple[paths.Path, int, str]]:
+    covered = (leaf for leaf in paths.leaves(payload) if paths.covers(pattern, leaf.path))
+    return [(leaf.path, leaf.count, dumps(leaf.samples)) for leaf in covered]
 
 
 async def _skills(operations: Filter, case: dict[str, Any], point: Point) -> None:

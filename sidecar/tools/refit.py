@@ -39,11 +39,9 @@ def read_outcomes(events: Iterable[Event]) -> list[Outcome]:
         data = event.data
         if event.kind == "chat":
             chats[data["id"]] = data
-        elif (
-            event.kind in WEIGHTS
-            and (chat := chats.get(data["id"]))
-            and chat["decision"]["signals"]
-        ):
+            continue
+        chat = chats.get(data["id"])
+        if event.kind in WEIGHTS and chat and chat["decision"]["signals"]:
             decision = chat["decision"]
             good = data["passed"] if event.kind == "check" else data["rating"] == "good"
             topic, floor = decision["signals"]["primary"], decision["required_skill"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from checkpoints.questions import MAX_OPTIONS
 from sidecar.core import limits
-from sidecar.core.decider import Decision
+from sidecar.core.decider import Answer, Decision
 from sidecar.core.errors import Location, RequestError
 
 DECIMALS = 4
@@ -76,18 +76,7 @@ def rounded(value: float) -> float:
 
 def envelope(decision: Decision) -> dict[str, Any]:
     """All of a reply but its answers."""
-    truncation = {
-        str(answer.asked.id): {
-            "state_tokens_dropped": cuts.state,
-            "instruction_tokens_dropped": cuts.instructions,
-            "option_tokens_dropped": cuts.options,
-            "identical_options": [
-                [answer.asked.labels[index] for index in group] for group in cuts.identical
-            ],
-        }
-        for answer in decision.answers
-        if (cuts := answer.cuts).truncated or cuts.identical
-    }
+    cut = [answer for answer in decision.answers if answer.cuts.truncated or answer.cuts.identical]
     selection = decision.selection
     return {
         "model": decision.model,
@@ -106,6 +95,16 @@ def envelope(decision: Decision) -> dict[str, Any]:
             "inference_ms": round(decision.timing.inference_s * 1000, 2),
             "state_tokens": decision.state_tokens,
             "truncated": any(answer.truncated for answer in decision.answers),
-            "truncation": truncation,
+            "truncation": {str(answer.asked.id): _truncation(answer) for answer in cut},
         },
+    }
+
+
+def _truncation(answer: Answer) -> dict[str, Any]:
+    cuts, labels = answer.cuts, answer.asked.labels
+    return {
+        "state_tokens_dropped": cuts.state,
+        "instruction_tokens_dropped": cuts.instructions,
+        "option_tokens_dropped": cuts.options,
+        "identical_options": [[labels[index] for index in group] for group in cuts.identical],
     }

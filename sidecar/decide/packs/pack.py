@@ -100,10 +100,8 @@ class Pack:
 
 def load_pack(folder: Path) -> Pack:
     try:
-        raw, content = (
-            json.loads((folder / "pack.json").read_bytes()),
-            (folder / "heads.safetensors").read_bytes(),
-        )
+        raw = json.loads((folder / "pack.json").read_bytes())
+        content = (folder / "heads.safetensors").read_bytes()
         if raw["format"] != FORMAT:
             raise SetupError(f"{folder} is a pack of a newer format. Upgrade laya-sidecar.")
         if hashlib.sha256(content).hexdigest() != raw["heads_sha256"]:

@@ -52,9 +52,8 @@ def load_questions(path: Path | None) -> dict[str, Any]:
     try:
         content = parse_json(read_text(path).encode())
         inner = content.get("questions")
-        questions = (
-            inner if isinstance(inner, dict) and not isinstance(inner.get("type"), str) else content
-        )
+        is_request = isinstance(inner, dict) and not isinstance(inner.get("type"), str)
+        questions = inner if is_request else content
         read_questions(questions)
     except RequestError as error:
         raise SetupError(f"{path}: {error}") from error
@@ -85,11 +84,8 @@ def cases_from_log(events: Iterable[Event], questions: dict[str, Any]) -> list[C
             chats[data["id"]] = data
         elif event.kind == "feedback" and (chat := chats.get(data["id"])):
             decision, fields = chat["decision"], {"request": chat["prompt"]}
-            if (
-                data["rating"] == "good"
-                and (signals := decision["signals"])
-                and not decision["sticky"]
-            ):
+            signals = decision["signals"]
+            if data["rating"] == "good" and signals and not decision["sticky"]:
                 fields |= {name: signals[name] for name in ("primary", "complexity", "risk")}
             cases[data["id"]] = _case(f"request {data['id']}", fields | data["labels"], asked)
     return [case for case in cases.values() if case.labels]

@@ -129,17 +129,20 @@ def _routes(results: Sequence[Result], topics: list[str], config: Config) -> Jso
         labels, needs = result.case.labels, policy.Needs(len(result.case.text.encode()) // 4 + 1)
         topic = topics[labels["primary_topic"]]
         truth = policy.Signals({topic: 1.0}, topic, 1.0, labels["complexity"], labels["risk"], 0)
-        wanted, given = (
-            policy.ranked([policy.assess(model, signals, needs, config) for model in config.models])
-            for signals in (truth, policy.read_signals(result.reply["answers"], config))
-        )
+        answered = policy.read_signals(result.reply["answers"], config)
+        wanted, given = _ranked(truth, needs, config), _ranked(answered, needs, config)
         if not wanted:
             continue
         prices = {candidate.id: candidate.est_cost_usd for candidate in wanted}
         paid, due = prices[given[0].id], prices[wanted[0].id]
-        verdicts[
-            "equal" if given[0].id == wanted[0].id else "cheaper" if paid < due else "dearer"
-        ] += 1
+        if given[0].id == wanted[0].id:
+            verdicts["equal"] += 1
+        else:
+            verdicts["cheaper" if paid < due else "dearer"] += 1
         for name, amount in zip(cost, (paid, due, max(prices.values())), strict=True):
             cost[name] += amount
     return {**verdicts, "cost_usd": cost}
+
+
+def _ranked(signals: policy.Signals, needs: policy.Needs, config: Config) -> list[policy.Candidate]:
+    return policy.ranked([policy.assess(model, signals, needs, config) for model in config.models])

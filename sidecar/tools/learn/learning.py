@@ -1,5 +1,6 @@
 """From labelled cases to a pack, measured beside whatever answers those questions today."""
 
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -90,11 +91,12 @@ def measure(answers: Sequence[Sequence[Answer]], cases: Sequence[Case]) -> Quali
         for answer in answered:
             key = str(answer.asked.id)
             found.setdefault(key, []).append((answer, case.labels[key]))
-    return {
-        key: quality([answer.probabilities for answer, _ in pairs], [label for _, label in pairs])
-        | {"by": max((names := [answer.model for answer, _ in pairs]), key=names.count)}
-        for key, pairs in found.items()
-    }
+    measured = {}
+    for key, pairs in found.items():
+        given, labels = zip(*pairs, strict=True)
+        answerer = statistics.mode(answer.model for answer in given)
+        measured[key] = quality([each.probabilities for each in given], labels) | {"by": answerer}
+    return measured
 
 
 async def compare(engine: Engine, pack: Pack, held_out: list[Case]) -> tuple[Quality, Quality]:
