@@ -1,6 +1,7 @@
 """Checks and reply parts that the wire formats share."""
 
 import difflib
+import math
 from collections.abc import Collection, Sequence, Sized
 from typing import Any
 
@@ -72,6 +73,17 @@ def check_distinct(labels: Sequence[object], where: Location) -> None:
 
 def rounded(value: float) -> float:
     return round(value, DECIMALS)
+
+
+def rounded_shares(probabilities: Sequence[float]) -> list[float]:
+    """Still summing to 1, which typed clients check: the largest remainders are rounded up."""
+    whole = 10**DECIMALS
+    exact = [probability * whole for probability in probabilities]
+    units = list(map(math.floor, exact))
+    by_remainder = sorted(range(len(units)), key=lambda index: units[index] - exact[index])
+    for index in by_remainder[: whole - sum(units)]:
+        units[index] += 1
+    return [count / whole for count in units]
 
 
 def envelope(decision: Decision) -> dict[str, Any]:

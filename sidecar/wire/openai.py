@@ -57,8 +57,8 @@ class OpenAICall:
         return reply | {
             "confidence": rounded(confidence(answer.asked.question.kind, p)),
             "probabilities": [
-                option | {"probability": rounded(share)}
-                for option, share in zip(options, p, strict=True)
+                option | {"probability": share}
+                for option, share in zip(options, fields.rounded_shares(p), strict=True)
             ],
         }
 

@@ -46,7 +46,7 @@ class TypeSafeCall:
             reply["score"] = rounded(expected_level(p))
             reply["legend"] = dict(zip(labels, answer.asked.sent["criteria"], strict=True))
         reply["confidence"] = rounded(confidence(kind, p))
-        reply["probabilities"] = dict(zip(labels, map(rounded, p), strict=True))
+        reply["probabilities"] = dict(zip(labels, fields.rounded_shares(p), strict=True))
         return reply
 
 
@@ -84,6 +84,7 @@ def _options(criteria: Any, where: Location) -> tuple[tuple[str, ...], list[tupl
         raise RequestError(where, "must be an object of label -> description, or a list of labels")
     fields.check_option_count(criteria, where)
     if isinstance(criteria, dict):
+        _check_descriptions(criteria, where)
         return tuple(criteria), list(criteria.items())
     for index, label in enumerate(criteria):
         if not isinstance(label, str | int | float):
@@ -91,6 +92,12 @@ def _options(criteria: Any, where: Location) -> tuple[tuple[str, ...], list[tupl
     keys = tuple(label if isinstance(label, str) else json.dumps(label) for label in criteria)
     fields.check_distinct(keys, where)
     return keys, [(str(label), None) for label in criteria]
+
+
+def _check_descriptions(criteria: dict[str, Any], where: Location) -> None:
+    for label, description in criteria.items():
+        if description is not None and not isinstance(description, Content):
+            raise RequestError((*where, label), f"must be described by {CONTENT}, or be null")
 
 
 def _levels(criteria: Any, where: Location) -> list[object]:
@@ -107,6 +114,7 @@ def _levels(criteria: Any, where: Location) -> list[object]:
 def _noul(raw: dict[str, Any], where: Location) -> questions.Question:
     instructions = raw.get("instructions")
     false, true = _false_and_true(raw.get("criteria"), (*where, "criteria"))
+    _check_descriptions({"false": false, "true": true}, (*where, "criteria"))
     if all(map(fields.is_blank, (instructions, false, true))):
         raise RequestError(where, "a noul needs instructions or criteria")
     if raw.get("labels") is None:
