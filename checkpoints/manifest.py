@@ -83,6 +83,7 @@ class Variant:
     pin: Pin
     name: str = "encoder"  # in the log and the metrics
     adapter: Path | None = None
+    max_len: int = 256  # tokens in its longest row
 
     @property
     def key(self) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["choice", "score", "noul"]
@@ -15,6 +15,8 @@ class Question:
     kind: Kind
     instructions: str
     options: tuple[str, ...]  # as the model reads them; their order changes the answer
+    # The options without Laya's framing. For a noul, what false and true mean, if it says.
+    meanings: tuple[str, ...] = field(default=(), compare=False)
 
 
 def as_text(content: object) -> str:
@@ -23,16 +25,17 @@ def as_text(content: object) -> str:
 
 def choice(instructions: object, options: Iterable[tuple[str, object]]) -> Question:
     """`options` are (label, description) pairs."""
-    texts = (
+    texts = tuple(
         label if description in (None, "") else f"{label}: {as_text(description)}"
         for label, description in options
     )
-    return _question("choice", instructions, texts)
+    return Question("choice", _or_nothing(instructions), texts, texts)
 
 
 def score(instructions: object, levels: Sequence[object]) -> Question:
-    texts = (f"level {index}: {as_text(level)}" for index, level in enumerate(levels))
-    return _question("score", instructions, texts)
+    meanings = tuple(map(as_text, levels))
+    texts = tuple(f"level {index}: {level}" for index, level in enumerate(meanings))
+    return Question("score", _or_nothing(instructions), texts, meanings)
 
 
 def noul(
@@ -41,10 +44,12 @@ def noul(
     true: object = None,
     labels: tuple[str, str] = ("false", "true"),
 ) -> Question:
-    no = "no, the statement does not hold" if false in (None, "") else as_text(false)
-    yes = "yes, the statement holds" if true in (None, "") else as_text(true)
-    return _question("noul", instructions, (f"{labels[0]}: {no}", f"{labels[1]}: {yes}"))
+    meanings = _or_nothing(false), _or_nothing(true)
+    no = meanings[0] or "no, the statement does not hold"
+    yes = meanings[1] or "yes, the statement holds"
+    texts = f"{labels[0]}: {no}", f"{labels[1]}: {yes}"
+    return Question("noul", _or_nothing(instructions), texts, meanings)
 
 
-def _question(kind: Kind, instructions: object, options: Iterable[str]) -> Question:
-    return Question(kind, "" if instructions is None else as_text(instructions), tuple(options))
+def _or_nothing(content: object) -> str:
+    return "" if content is None else as_text(content)

@@ -1,5 +1,6 @@
 """A question and a state to one token row: cls, instructions, sep, options, sep, state, sep."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, chain
@@ -100,7 +101,7 @@ class RowBuilder:
         spans[-1] = spans[-1][: max_len - markers[-1]]
         ids = [self._cls, *shown, self._sep, *chain.from_iterable(spans), self._sep]
         lost = sum(len(option) + 1 for option in options) - sum(map(len, spans))
-        cuts = Cuts(0, len(asked) - len(shown), lost, _identical(spans))
+        cuts = Cuts(0, len(asked) - len(shown), lost, identical_groups(spans))
         return _Prefix(np.array(ids, np.int32), np.array(markers, np.int32), cuts)
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
@@ -128,7 +129,7 @@ def read_tokenizer(path: Path, vocab_size: int) -> Tokenizer:
     return tokenizer
 
 
-def _identical(spans: list[list[int]]) -> tuple[tuple[int, ...], ...]:
+def identical_groups(spans: Sequence[Sequence[int]]) -> tuple[tuple[int, ...], ...]:
     groups: dict[tuple[int, ...], list[int]] = {}
     for index, span in enumerate(spans):
         groups.setdefault(tuple(span), []).append(index)

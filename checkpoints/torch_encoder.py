@@ -4,7 +4,7 @@ Matrices and attention run in the chosen precision. The residual stream and the 
 fp32: activations reach tens of thousands, where 16 bits would lose whole units.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -44,13 +44,14 @@ class ModernBert:
         precision: str,
         make_linear: torch_linear.MakeLinear | None = None,
         threads: int | None = None,
+        pause: Callable[[], None] = lambda: None,  # called between tensors, to let other work run
     ) -> None:
         self._encoder, self._threads = model.encoder, threads or DEFAULT_THREADS
         self._device, self._dtype = torch.device(device), DTYPES[precision]
         self._tensors: dict[str, Tensor] = {}
         self._linears: dict[str, torch_linear.Linear] = {}
         width = self._encoder.hidden_size
-        self._load(model, make_linear or torch_linear.fastest(device, self._dtype, width))
+        self._load(model, make_linear or torch_linear.fastest(device, self._dtype, width), pause)
         self._rotary = {
             kind: self._rotary_table(theta, model.max_len)
             for kind, theta in self._encoder.rope_theta.items()
@@ -108,7 +109,12 @@ class ModernBert:
         table = torch.stack((torch.cat((cos, cos), 1), torch.cat((-sin, sin), 1)))
         return table[:, :, None, None].to(self._device, self._dtype)
 
-    def _load(self, model: Checkpoint | Encoder, make_linear: torch_linear.MakeLinear) -> None:
+    def _load(
+        self,
+        model: Checkpoint | Encoder,
+        make_linear: torch_linear.MakeLinear,
+        pause: Callable[[], None],
+    ) -> None:
         shapes, absent_prefix = model.shapes, "encoder." if isinstance(model, Encoder) else ""
         adapter = load_file(model.adapter) if isinstance(model, Encoder) and model.adapter else {}
         # Read, not mapped: mapped pages would count against memory beside the converted copies.
@@ -123,6 +129,7 @@ class ModernBert:
                 return tensor if stays else tensor.to(dtype).to(self._device)
 
             for name in shapes:
+                pause()
                 if is_layer_matrix(name, shapes):
                     prefix = name.removesuffix("weight")
                     bias = read(prefix + "bias", self._dtype) if prefix + "bias" in shapes else None

@@ -1,5 +1,7 @@
 """Laya's decision head on ModernBERT, in plain torch. Its scorer is always fp32."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn.functional import gelu, linear
@@ -19,8 +21,9 @@ class TorchNetwork(ModernBert):
         precision: str,
         make_linear: MakeLinear | None = None,
         threads: int | None = None,
+        pause: Callable[[], None] = lambda: None,
     ) -> None:
-        super().__init__(checkpoint, device, precision, make_linear, threads)
+        super().__init__(checkpoint, device, precision, make_linear, threads, pause)
         self._spec = checkpoint.spec
 
     @torch.inference_mode()

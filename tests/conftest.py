@@ -9,6 +9,8 @@ import pytest
 from hypothesis import settings
 
 from checkpoints.checkpoint import Checkpoint
+from checkpoints.manifest import ENCODER
+from checkpoints.sources import locate_encoder
 from sidecar.cli.options import PRELOADED
 from tests.support import standins
 from tests.support.routing import make_world
@@ -39,6 +41,12 @@ def folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def english(folders):
     return {"english": folders["english"]}
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    """The small encoder's folder."""
+    return locate_encoder(ENCODER, None, offline=False)
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ from sidecar.api.handling import admitted
 from sidecar.api.status import Status
 from sidecar.core.config import Config
 from sidecar.decide.best import BestDecider
+from sidecar.decide.escalation import with_escalation
 from sidecar.decide.providers import Providers
 from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
@@ -37,7 +38,8 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     chat_models = ["private", *(model.id for model in config.models)] if config.models else []
     status = Status(engine, decider.packs, chat_models)
     filters = Filter(EngineEmbedder(engine), decider, engine.settings.cache)
-    posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, decider))) | {
+    escalating = with_escalation(decider, config.decision, providers)
+    posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, escalating))) | {
         "/route": admitted(chats.route),
         "/v1/chat/completions": admitted(chats.forward),
         "/v1/messages": admitted(chats.forward),

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from sidecar.api.body import read_json
 from sidecar.api.dialects import error_response
-from sidecar.api.handling import while_connected
+from sidecar.api.handling import is_forced_private, while_connected
 from sidecar.api.pages.dashboard import dashboard
 from sidecar.core import limits
 from sidecar.core.errors import RequestError
@@ -25,7 +25,6 @@ from sidecar.router.exchange import Exchange
 from sidecar.router.planner import NO_MODELS, Route
 from sidecar.router.router import Router, RoutingError
 
-PRIVATE_HEADER = "X-Router-Private"
 RELAYED_HEADERS = ("content-type", "retry-after", "retry-after-ms")
 NO_NETWORK = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
@@ -135,9 +134,7 @@ class _Relay(Response):
 async def _read(request: Request) -> Chat:
     body, small = await read_json(request, limits.CHAT_BODY_BYTES)
     anthropic = request.state.dialect == "anthropic"
-    # Any value but a clear no forces it, so that a typo cannot send text away.
-    values = request.headers.getlist(PRIVATE_HEADER)
-    forced = any(value.strip().lower() not in ("0", "false", "no") for value in values)
+    forced = is_forced_private(request)
     passed_on = {}
     if anthropic:
         sent = {

@@ -1,13 +1,16 @@
 """The Decisions routes."""
 
+from dataclasses import replace
+
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from sidecar.api.body import read_json
-from sidecar.api.handling import while_connected
+from sidecar.api.handling import is_forced_private, while_connected
 from sidecar.core.decider import Decider, Timing
 from sidecar.core.errors import RequestError
 from sidecar.core.offload import offload
+from sidecar.privacy.verdict import verdict
 from sidecar.wire.openai import OpenAICall
 from sidecar.wire.typesafe import TypeSafeCall
 
@@ -21,7 +24,9 @@ async def answer(decider: Decider, request: Request) -> Response:
             raise RequestError(("questions",), "is required, as an array or an object")
     read = OpenAICall if request.state.dialect == "openai" else TypeSafeCall
     call: OpenAICall | TypeSafeCall = await offload(lambda: read(body), trivial=small)
-    decision = await while_connected(request.receive, decider.decide(call.request))
+    known = verdict(forced=is_forced_private(request))
+    asked = replace(call.request, private_because=known.private_because)
+    decision = await while_connected(request.receive, decider.decide(asked))
     headers = {"Server-Timing": _server_timing(decision.timing)}
     identity = {"id": request.state.request_id}
     return await offload(

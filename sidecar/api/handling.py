@@ -10,6 +10,7 @@ from starlette.types import Receive
 
 from sidecar.api.dialects import dialect_of, error_response, refusal
 from sidecar.core import limits
+from sidecar.core.address import PRIVATE_HEADER
 from sidecar.core.errors import RequestError, UnavailableError
 
 T = TypeVar("T")
@@ -40,6 +41,12 @@ def admitted(handler: Handler) -> Handler:
             open_requests -= 1
 
     return handle
+
+
+def is_forced_private(request: Request) -> bool:
+    """Any value but a clear no forces it, so that a typo cannot send text away."""
+    values = request.headers.getlist(PRIVATE_HEADER)
+    return any(value.strip().lower() not in ("0", "false", "no") for value in values)
 
 
 async def while_connected(receive: Receive, work: Coroutine[Any, Any, T]) -> T:

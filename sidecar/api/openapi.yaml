@@ -129,7 +129,7 @@ paths:
                 keep: {type: array, items: {type: string}}
                 threshold: {type: number, minimum: 0, maximum: 1}
                 budget_ms: {type: number, minimum: 0, maximum: 600000}
-                scorer: {enum: [auto, laya, embedding, rules]}
+                scorer: {enum: [auto, instant, laya, embedding, rules]}
                 restore_with: {type: string}
       responses: {"200": *object, 4XX: *refused, "503": *refused}
   /v1/filter/restore:
@@ -191,7 +191,7 @@ components:
               role: {enum: [user, assistant, system, tool]}
               content: {type: [string, array, "null"]}
     Content: {type: [string, object, array]}
-    Model: {type: [string, "null"], examples: [auto, laya, laya-multilingual, jev-latest]}
+    Model: {type: [string, "null"], examples: [auto, instant, laya, laya-multilingual, jev-latest]}
     DecisionRequest:
       type: object
       required: [state, questions]
@@ -298,13 +298,22 @@ components:
           additionalProperties: {$ref: "#/components/schemas/Answer"}
           items: {$ref: "#/components/schemas/Answer"}
         routing: {type: object}
+        answered_by: {type: object, additionalProperties: {type: string}}
+        escalation:
+          type: object
+          required: [provider, questions, status]
+          properties:
+            provider: {type: string}
+            questions: {type: array, items: {type: string}}
+            status: {enum: [answered, kept_local, failed]}
+            reason: {type: [string, "null"]}
         usage:
           type: object
           required: [input_tokens, output_tokens, cost, inference_ms, truncated, truncation]
           properties:
             input_tokens: {type: integer}
             output_tokens: {const: 0}
-            cost: {const: 0}
+            cost: {type: number, minimum: 0, description: 0 unless a question was escalated}
             inference_ms: {type: number}
             state_tokens: {type: integer}
             truncated: {type: boolean}

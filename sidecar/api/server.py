@@ -10,6 +10,7 @@ import uvicorn
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
 from sidecar.core.address import base_url
+from sidecar.core.answerers import INSTANT
 from sidecar.core.config import Config
 from sidecar.core.language import load_identifier
 from sidecar.engine.engine import Engine
@@ -45,10 +46,15 @@ def serve(engine: Engine, access: Access, config: Config, listener: socket.socke
 
     def announce(_: object) -> None:
         if engine.ready:
-            log.info("Ready at %s with %s.", url, ", ".join(engine.models.served) or "packs only")
+            log.info("Ready at %s with %s.", url, ", ".join(engine.models.served) or INSTANT)
 
-    log.info("Listening on %s; loading checkpoints.", url)
+    def announce_instant(_: object) -> None:
+        if engine.models.pending:
+            log.info("Answering at %s with %s while Laya downloads and loads.", url, INSTANT)
+
+    log.info("Listening on %s; loading the models.", url)
     engine.started.add_done_callback(announce)
+    engine.loader.encoders_loaded.add_done_callback(announce_instant)
     engine.start()
     threading.Thread(target=load_identifier, daemon=True).start()
     server.run([listener])

@@ -26,6 +26,22 @@ AUTOMATIC = {
     "laya-auto": "The Laya checkpoint that suits the state's language",
 }
 
+STATES = {
+    "starting": "Starting. No model is loaded yet.",
+    "loading_laya": "Laya is downloading or loading. Packs and instant answer until it is served.",
+    "without_laya": "Laya is not served. Packs answer what they know, and instant the rest.",
+    "laya": "Laya is served.",
+}
+
+
+def service_state(engine: Engine) -> str:
+    models = engine.models
+    if not models.pending and models.served:
+        return "laya"
+    if not (engine.ready or models.served or engine.loader.encoders_loaded.done()):
+        return "starting"
+    return "loading_laya" if models.pending else "without_laya"
+
 
 class Status:
     def __init__(self, engine: Engine, packs: Mapping[str, Pack], chat_models: list[str]) -> None:
@@ -41,8 +57,12 @@ class Status:
             details = {name: self._describe(model) for name, model in engine.models.served.items()}
             encoders = engine.models.encoders.values()
             first = next(iter(details.values()), None) or next((vars(e.plan) for e in encoders), {})
+            state = service_state(engine)
             body |= {
                 "ready": engine.ready,
+                "state": state,
+                "status": STATES[state],
+                "pending": engine.models.pending,
                 "version": self._version,
                 "loaded": [name for name, detail in details.items() if detail["loaded"]],
                 **{
@@ -64,6 +84,8 @@ class Status:
     async def models(self, request: Request) -> Response:
         served = self._engine.models.served
         names = AUTOMATIC | {ALIASES[name][0]: PUBLISHED[name].description for name in served}
+        if self._engine.settings.packs:
+            names["instant"] = "The small built-in answerer for any question"
         names |= {
             pack.model: f"Learned: {', '.join(pack.questions)}" for pack in self._packs.values()
         }

@@ -7,6 +7,7 @@ import socket
 from sidecar.core.errors import SetupError
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8788
+PRIVATE_HEADER = "X-Router-Private"  # on a request whose text must stay on the machine
 
 
 def is_loopback(host: str) -> bool:

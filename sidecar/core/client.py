@@ -27,9 +27,23 @@ class Client:
         headers = {"Authorization": f"Bearer {clean_key(key, API_KEY_VARIABLE)}"} if key else None
         self._http = httpx.AsyncClient(base_url=url, headers=headers, trust_env=False)
 
-    async def post(self, path: str, body: dict[str, Any], timeout: float = 600) -> httpx.Response:
+    async def is_running(self) -> bool:
+        """Asked before any text is sent, since another program may hold the port."""
         try:
-            response = await self._http.post(path, json=body, timeout=timeout)
+            response = await self._http.get("/healthz", timeout=5)
+        except httpx.HTTPError:
+            return False
+        return response.is_success and "x-typesafe-request-id" in response.headers
+
+    async def post(
+        self,
+        path: str,
+        body: dict[str, Any],
+        timeout: float = 600,
+        headers: dict[str, str] | None = None,
+    ) -> httpx.Response:
+        try:
+            response = await self._http.post(path, json=body, timeout=timeout, headers=headers)
         except httpx.ConnectError as error:
             where = self._http.base_url
             raise NotRunningError(
@@ -40,7 +54,9 @@ class Client:
                 f"The sidecar could not be asked ({type(error).__name__})."
             ) from error
         if not response.is_success:
-            raise UnavailableError(
-                f"The sidecar answered {response.status_code}: {response.text[:2000]}"
-            )
+            problem = f"The sidecar answered {response.status_code}: {response.text[:2000]}"
+            if response.status_code == 401:
+                problem += f" Set {API_KEY_VARIABLE}."
+            retry_after = response.headers.get("retry-after", "")
+            raise UnavailableError(problem, int(retry_after) if retry_after.isdecimal() else None)
         return response

@@ -87,6 +87,11 @@ class NamedProvider(NamedTuple):
     settings: Provider
 
 
+class Escalate(Section):
+    provider: Name
+    below: Share = 0.6
+
+
 class DecisionSettings(Section):
     provider: str = "laya"
     shadow: str | Literal[False] = False  # YAML reads `off` as false
@@ -94,6 +99,7 @@ class DecisionSettings(Section):
     confidence_threshold: Share = 0.8
     risk_offset: float = Field(default=0, ge=-2, le=2)
     providers: dict[Name, Provider] = {}
+    escalate: Escalate | None = None
 
     def main_provider(self, offline: bool) -> NamedProvider:
         return self.named(self.provider, offline) or self._any_local()
@@ -233,6 +239,8 @@ class Config(Section):
             raise ValueError(f"decision.provider: {decision.provider} is not in decision.providers")
         if decision.shadow not in (False, "off", *known):
             raise ValueError(f"decision.shadow: {decision.shadow} is not in decision.providers")
+        if decision.escalate and (name := decision.escalate.provider) not in decision.providers:
+            raise ValueError(f"decision.escalate.provider: {name} is not in decision.providers")
         if self.log.store_prompts and decision.private == "ignore":
             raise ValueError(
                 "log.store_prompts: would store private text, as decision.private is ignore"

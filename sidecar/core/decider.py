@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
+from checkpoints.decoding import confidence
 from checkpoints.questions import Question
 from checkpoints.rows import Cuts
 from sidecar.core.errors import Location
@@ -42,13 +43,17 @@ class Answer:
     cut_elsewhere: bool = False  # that server lost tokens, and how many is not known
 
     @property
+    def confidence(self) -> float:
+        return confidence(self.asked.question.kind, self.probabilities)
+
+    @property
     def truncated(self) -> bool:
         return self.cuts.truncated or self.cut_elsewhere
 
 
 @dataclass(frozen=True)
 class Selection:
-    checkpoint: str | None  # None if packs answered everything
+    checkpoint: str | None  # None if Laya answered nothing
     reason: str
     fallback: bool = False  # the checkpoint that suits the text is not served
     pack: str | None = None  # if one knew a question: answered, unfamiliar or unavailable
@@ -62,6 +67,14 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Escalation:
+    provider: str
+    questions: list[str]  # those answered with too little confidence
+    status: Literal["answered", "kept_local", "failed"]
+    reason: str | None = None  # why the first answers stand
+
+
+@dataclass(frozen=True)
 class Decision:
     model: str
     selection: Selection
@@ -70,6 +83,7 @@ class Decision:
     state_tokens: int
     timing: Timing
     cost_usd: float = 0
+    escalation: Escalation | None = None
 
 
 class Decider(Protocol):

@@ -38,6 +38,10 @@ class UnavailableError(Exception):
         self.retry_after = retry_after
 
 
+class KeptLocalError(UnavailableError):
+    """The text may not leave the machine, so a remote decider was not asked."""
+
+
 def _printable(name: str) -> str:
     shown = name.encode(errors="backslashreplace").decode()
     return shown if len(shown) <= LONGEST_NAME_SHOWN else shown[:LONGEST_NAME_SHOWN] + "..."

@@ -7,5 +7,6 @@ BODY_SECONDS = 30
 NESTING = 64
 QUESTIONS = 2000
 REQUEST_TOKENS = 512 * 1024  # all of a request's rows together
+INSTANT_ROWS = 16_384  # each holds 6 KB of features until the request is answered
 QUEUED_TOKENS = 2 * REQUEST_TOKENS
 OPEN_REQUESTS = 256

@@ -22,6 +22,7 @@ class Settings:
     preload: tuple[Variant, ...] = ()  # any other encoder is fetched and loaded when first needed
     needs_checkpoint: bool = True  # whether to refuse to start if nothing loads
     fetch_checkpoints: bool = True
+    lazy: bool = False  # a checkpoint is fetched and opened only once a request needs it
     warm_up: bool = True  # off where one request is all there will be
     on_demand: bool = False
     idle_unload_s: float | None = None

@@ -1,7 +1,9 @@
 """From a request's `model`, `lang` and state to the checkpoint that answers it."""
 
 from collections.abc import Collection, Mapping
+from itertools import chain
 
+from sidecar.core.answerers import is_auto, last_part, names_a_pack
 from sidecar.core.decider import DecisionRequest, Selection
 from sidecar.core.errors import RequestError, UnavailableError
 from sidecar.core.language import is_english
@@ -11,7 +13,7 @@ ALIASES = {
     "multilingual": ("laya-multilingual", "multilingual"),
     "typed-decisions": ("laya-typed-decisions", "typed-decisions"),
 }
-BY_LANGUAGE = ("auto", "laya-auto")
+OTHER_NAMES = ("auto", "laya-auto", "jev-*", "instant", "pack/NAME")
 ENGLISH_TAGS = ("en", "eng", "english")
 SILENT_TAGS = ("", "auto", "c", "posix", "und", "zxx", "mul")
 # By language, best first. typed-decisions reads English, and is otherwise opt-in.
@@ -19,47 +21,43 @@ FOR_ENGLISH = ("english", "multilingual", "typed-decisions")
 FOR_OTHERS = ("multilingual", "english", "typed-decisions")
 
 
+class NoCheckpointError(UnavailableError):
+    """The checkpoint is still on its way, which `retry_after` shows, or it did not load."""
+
+
 def named_checkpoint(model: str | None) -> str | None:
     """None if the name leaves the choice to the language."""
-    if not model:
-        return None
-    name = model.lower().rpartition("/")[2]
-    if not model.lower().startswith("pack/"):
-        if name in BY_LANGUAGE or name.startswith("jev-"):
+    if not names_a_pack(model):
+        if is_auto(model) or last_part(model) == "laya-auto":
             return None
         for checkpoint, aliases in ALIASES.items():
-            if name in aliases:
+            if last_part(model) in aliases:
                 return checkpoint
-    valid = ", ".join(
-        [*BY_LANGUAGE, "jev-*", "pack/NAME", *(a for group in ALIASES.values() for a in group)]
-    )
+    valid = ", ".join(chain(OTHER_NAMES, *ALIASES.values()))
     raise RequestError(("model",), f"unknown model; use one of {valid}", "usage")
 
 
-def wants_packs(model: str | None) -> bool:
-    name = (model or "auto").lower().rpartition("/")[2]
-    return name == "auto" or name.startswith("jev-")
-
-
 def select_checkpoint(
-    request: DecisionRequest, served: Collection[str], failed: Mapping[str, str]
+    request: DecisionRequest, offered: Collection[str], failed: Mapping[str, str]
 ) -> Selection:
+    """Among those `offered`, whether or not they have loaded yet."""
+    usable = [name for name in offered if name not in failed]
     if name := named_checkpoint(request.model):
         if name in failed:
-            raise UnavailableError(f"The {name} checkpoint did not load: {failed[name]}")
-        if name not in served:
+            raise NoCheckpointError(f"The {name} checkpoint did not load: {failed[name]}")
+        if name not in usable:
             problem = (
-                f"the {name} checkpoint is not served; use {' or '.join(['auto', *served])}, "
+                f"the {name} checkpoint is not served; use {' or '.join(['auto', *usable])}, "
                 f"or start the sidecar with --checkpoint {name}"
             )
             raise RequestError(("model",), problem, "usage")
         return Selection(name, "model")
-    if not served:
+    if not usable:
         why = next(iter(failed.values()), "Start the sidecar with a checkpoint.")
-        raise UnavailableError(f"No pack knows this question, and Laya did not load. {why}")
+        raise NoCheckpointError(f"Laya did not load. {why}")
     tag = (request.lang or "").strip().lower().replace("_", "-").replace(".", "-").split("-")[0]
     reason = "detected" if tag in SILENT_TAGS else "lang"
     english = is_english(request.state) if tag in SILENT_TAGS else tag in ENGLISH_TAGS
     order = FOR_ENGLISH if english else FOR_OTHERS
-    name = next(name for name in order if name in served)
+    name = next(name for name in order if name in usable)
     return Selection(name, reason, fallback=name != order[0])

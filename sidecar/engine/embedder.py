@@ -3,9 +3,11 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from checkpoints.encoder import Encoder
 from checkpoints.manifest import Variant
 from sidecar.core.decider import Timing
 from sidecar.core.embedder import Embedded
@@ -14,18 +16,17 @@ from sidecar.core.offload import offload
 from sidecar.engine.engine import Engine
 
 SHORT_TEXT_CHARS = 1000
+WAIT_AT_START_S = 8  # within the 10 s that TypeSafe's clients allow
 
 
 class EngineEmbedder:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        # Threads of its own, since they may wait minutes for a download.
+        self._opening = ThreadPoolExecutor(2, "open")
 
     async def embed(self, variant: Variant, texts: Sequence[str]) -> Embedded:
-        if not self._engine.ready:
-            raise UnavailableError("The models are not loaded yet.", retry_after=2)
-        models = self._engine.models
-        is_open = variant.key in models.encoders
-        encoder = await offload(lambda: models.open_encoder(variant), trivial=is_open)
+        encoder = await self.open(variant)
         started = time.perf_counter()
         short = sum(map(len, texts)) <= SHORT_TEXT_CHARS
         read = await offload(lambda: encoder.texts(texts), trivial=short)
@@ -34,3 +35,18 @@ class EngineEmbedder:
         scored = await asyncio.wrap_future(self._engine.submit(variant.key, rows))
         timing = Timing(tokenize_s, scored.queue_s, scored.inference_s)
         return Embedded(read, np.concatenate(scored.logits), timing)
+
+    async def open(self, variant: Variant) -> Encoder:
+        engine = self._engine
+        if model := engine.models.encoders.get(variant.key):
+            return model.checkpoint
+        opening = asyncio.wrap_future(self._opening.submit(self._open, variant))
+        try:
+            return await asyncio.wait_for(opening, None if engine.ready else WAIT_AT_START_S)
+        except TimeoutError:
+            raise UnavailableError("The encoder is still downloading.", retry_after=2) from None
+
+    def _open(self, variant: Variant) -> Encoder:
+        if self._engine.device_picked.exception():
+            raise UnavailableError("The model has stopped.", retry_after=10)
+        return self._engine.models.open_encoder(variant).checkpoint

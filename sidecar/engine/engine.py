@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import suppress
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from sidecar.core.logs import describe
 from sidecar.core.settings import Settings
 from sidecar.engine import allocator
 from sidecar.engine.hardware import Hardware, is_out_of_memory
+from sidecar.engine.loader import Chore, Loader
 from sidecar.engine.metrics import Metrics
 from sidecar.engine.models import Models
 from sidecar.engine.scheduler import Scheduler, Scored, Work
@@ -31,11 +34,15 @@ class Engine:
         self.settings = settings
         self.metrics = Metrics()
         self.models = Models(settings, hardware or Hardware(), self.metrics)
+        self.loader = Loader(settings, self.models, self._on_model_thread)
+        self.device_picked: Future[None] = Future()  # from then on, work can be submitted
         self.started: Future[None] = Future()  # done once warm, or with what prevented it
         self.stopped: Future[None] = Future()  # done once the thread ends, with what ended it
         self._scheduler = Scheduler(
             lambda name: self.models.get(name).plan.token_budget, settings.cache, self.metrics
         )
+        self._chores: deque[tuple[Chore, Future[None]]] = deque()
+        self._fatal: BaseException | None = None  # from start-up; it ends the model thread
         self._closing = False
         self._device_errors = 0
         self._thread = threading.Thread(target=self._live, name="model", daemon=True)
@@ -46,6 +53,7 @@ class Engine:
 
     def start(self) -> None:
         self._thread.start()
+        threading.Thread(target=self._start_up, name="loader", daemon=True).start()
 
     def close(self, timeout: float | None = None) -> None:
         self._closing = True
@@ -55,12 +63,49 @@ class Engine:
     def submit(self, checkpoint: str, rows: Sequence[Row]) -> Future[Scored]:
         return self._scheduler.submit(checkpoint, rows)
 
+    def _start_up(self) -> None:
+        try:
+            self.loader.start_up(self.device_picked)
+        except BaseException as error:
+            self._fatal = error
+            self._scheduler.wake()
+        else:
+            with suppress(InvalidStateError):  # the model thread has died meanwhile
+                self.started.set_result(None)
+
+    def _on_model_thread(self, chore: Chore) -> None:
+        """Waits for it, and raises its CheckpointError."""
+        done: Future[None] = Future()
+        self._chores.append((chore, done))
+        self._scheduler.wake()
+        wait((done, self.stopped), return_when=FIRST_COMPLETED)
+        if not done.done():
+            raise UnavailableError("The model has stopped.")
+        done.result()
+
+    def _do_chores(self) -> None:
+        if self._fatal:
+            raise self._fatal
+        while self._chores:
+            chore, done = self._chores.popleft()
+            try:
+                chore(self._run_one_waiting)
+            except CheckpointError as error:
+                done.set_exception(error)
+            else:
+                done.set_result(None)
+
+    def _run_one_waiting(self) -> None:
+        if work := self._scheduler.take(0):
+            self._run(work)
+
     def _live(self) -> None:
         try:
-            self.models.open_all()
-            self.started.set_result(None)
+            self.models.pick_device()
+            self.device_picked.set_result(None)
             trimmed = time.monotonic()
             while not self._closing:
+                self._do_chores()
                 if work := self._scheduler.take(IDLE_CHECK_S):
                     self._run(work)
                 self.models.unload_idle()
@@ -71,8 +116,9 @@ class Engine:
             if not isinstance(error, SetupError):
                 log.critical("The model thread died: %s", describe(error))
             self._scheduler.close(UnavailableError("The model has stopped.", retry_after=10))
-            if not self.started.done():
-                self.started.set_exception(error)
+            for step in (self.device_picked, self.started):
+                with suppress(InvalidStateError):  # it was reached
+                    step.set_exception(error)
             self.stopped.set_exception(error)
         else:
             self.stopped.set_result(None)

@@ -1,6 +1,7 @@
 """All that is particular to a device or a back end. Tests stand in for a GPU here."""
 
 import gc
+from collections.abc import Callable
 from importlib.util import find_spec
 
 from checkpoints.checkpoint import Checkpoint, Network
@@ -41,18 +42,22 @@ class Hardware:
             )
         return backend, wanted
 
-    def load(self, checkpoint: Checkpoint | Encoder, plan: Plan) -> Network:
+    def load(
+        self, checkpoint: Checkpoint | Encoder, plan: Plan, pause: Callable[[], None]
+    ) -> Network:
         if isinstance(checkpoint, Encoder):
             from checkpoints.torch_encoder import TorchEmbedder
 
-            return TorchEmbedder(checkpoint, plan.device, plan.precision)
+            return TorchEmbedder(checkpoint, plan.device, plan.precision, pause=pause)
         if plan.backend == "mlx":
             from checkpoints.mlx_network import MlxNetwork
 
             return MlxNetwork(checkpoint, plan.device, plan.precision)
         from checkpoints.torch_network import TorchNetwork
 
-        return TorchNetwork(checkpoint, plan.device, plan.precision, threads=plan.threads)
+        return TorchNetwork(
+            checkpoint, plan.device, plan.precision, threads=plan.threads, pause=pause
+        )
 
     def release(self, plan: Plan) -> None:
         """Return freed memory to the system. Never per request: on MPS it drops warm kernels."""

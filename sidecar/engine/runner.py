@@ -24,15 +24,17 @@ class Runner:
         plan: Plan,
         hardware: Hardware,
         on_batch: Callable[[Batch, int], None] = lambda batch, real_tokens: None,
+        pause: Callable[[], None] = lambda: None,  # between the steps of loading and warming up
     ) -> None:
         self.checkpoint, self.plan = checkpoint, plan
-        self._hardware, self._on_batch = hardware, on_batch
+        self._hardware, self._on_batch, self._pause = hardware, on_batch, pause
         self.ladder = ladder_for(checkpoint, plan)
-        self._network = hardware.load(checkpoint, plan)
+        self._network = hardware.load(checkpoint, plan, pause)
 
     def warm_up(self) -> None:
         """A GPU compiles kernels for each new shape, so let it see them all before any request."""
         for shape in self.ladder.shapes() if self.ladder else ():
+            self._pause()
             try:
                 self._network.logits(blank(shape), shallow=True)
             except Exception as error:
@@ -53,7 +55,7 @@ class Runner:
         # Loaded for this batch alone: overflow is rare, and keeping it would triple the memory.
         wide = replace(self.plan, precision="fp32")
         try:
-            return self._run(self._hardware.load(self.checkpoint, wide), rows)
+            return self._run(self._hardware.load(self.checkpoint, wide, lambda: None), rows)
         finally:
             self._hardware.release(wide)
 

@@ -71,6 +71,7 @@ class Scheduler:
         self._short: deque[_Job] = deque()
         self._large: deque[_Job] = deque()
         self._large_is_next = False
+        self._woken = False
         self._tasks: dict[Key, _Task] = {}  # queued or running
         self._tokens = 0
         self._cache: LRUCache[Key, Logits] = LRUCache(CACHED_BYTES, getsizeof=_cached_size)
@@ -105,12 +106,19 @@ class Scheduler:
     def take(self, timeout: float) -> Work | None:
         """The next batch, or None if there is none within `timeout`, or ever."""
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._has_work(), timeout)
+            self._changed.wait_for(lambda: self._closed or self._woken or self._has_work(), timeout)
+            self._woken = False
             if not self._has_work():
                 return None
             large = not self._short or (bool(self._large) and self._large_is_next)
             self._large_is_next = not large
             return self._take_slice() if large else self._take_short()
+
+    def wake(self) -> None:
+        """Makes `take` return at once, even with nothing."""
+        with self._changed:
+            self._woken = True
+            self._changed.notify()
 
     def finish(self, work: Work, logits: Sequence[Logits], seconds: float) -> None:
         with self._changed:

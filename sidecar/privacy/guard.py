@@ -9,6 +9,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from sidecar.core.answerers import INSTANT, LAYA_LOADING
 from sidecar.core.config import Config
 from sidecar.core.decider import Decider, DecisionRequest
 from sidecar.core.gateway import QUESTIONS
@@ -118,7 +119,10 @@ class Guard:
         if digest in self._clean:
             return verdict()
         request = DecisionRequest({"request": window}, [PRIVATE_DATA], private_because="unchecked")
-        [answer] = (await self._judge.decide(request)).answers
+        decision = await self._judge.decide(request)
+        if INSTANT in decision.model or decision.selection.reason == LAYA_LOADING:
+            raise ValueError("a standby is no privacy judge")
+        [answer] = decision.answers
         judged = verdict(probability=answer.probabilities[1])
         if judged.private:
             return judged

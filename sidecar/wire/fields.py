@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection, Sequence, Sized
+from dataclasses import asdict
 from typing import Any
 
 from checkpoints.questions import MAX_OPTIONS
@@ -90,6 +91,7 @@ def envelope(decision: Decision) -> dict[str, Any]:
     """All of a reply but its answers."""
     cut = [answer for answer in decision.answers if answer.cuts.truncated or answer.cuts.identical]
     selection = decision.selection
+    escalation = {"escalation": asdict(decision.escalation)} if decision.escalation else {}
     return {
         "model": decision.model,
         "provider": "laya-sidecar",
@@ -100,6 +102,7 @@ def envelope(decision: Decision) -> dict[str, Any]:
             "pack": selection.pack,
         },
         "answered_by": {str(answer.asked.id): answer.model for answer in decision.answers},
+        **escalation,
         "usage": {
             "input_tokens": decision.input_tokens,
             "output_tokens": 0,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from checkpoints import questions
-from checkpoints.decoding import confidence, expected_level, most_likely
+from checkpoints.decoding import expected_level, most_likely
 from checkpoints.questions import as_text
 from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest
 from sidecar.core.errors import Location, RequestError
@@ -55,7 +55,7 @@ class OpenAICall:
             reply["score"] = rounded(expected_level(p))
             options = [{"value": index, "label": label} for index, label in enumerate(labels)]
         return reply | {
-            "confidence": rounded(confidence(answer.asked.question.kind, p)),
+            "confidence": rounded(answer.confidence),
             "probabilities": [
                 option | {"probability": share}
                 for option, share in zip(options, fields.rounded_shares(p), strict=True)
@@ -130,17 +130,20 @@ def _typed_question(index: int, raw: dict[str, Any], where: Location) -> Asked:
     if kind == "predicate":
         if fields.is_blank(instructions):
             raise RequestError((*where, "instructions"), "is required for a predicate")
-        return Asked(index, questions.noul(instructions), (False, True))
+        sent = {"type": "noul", "instructions": instructions}
+        return Asked(index, questions.noul(instructions), (False, True), sent)
     if kind == "choice":
         values, notes = _options(raw.get("choices"), "value", (*where, "choices"))
         fields.check_distinct(values, (*where, "choices"))
-        options = zip(map(as_text, values), notes, strict=True)
-        return Asked(index, questions.choice(instructions, options), values)
+        options = list(zip(map(as_text, values), notes, strict=True))
+        sent = {"type": kind, "instructions": instructions, "criteria": dict(options)}
+        return Asked(index, questions.choice(instructions, options), values, sent)
     labels, notes = _options(raw.get("levels"), "label", (*where, "levels"))
     levels = [
         f"{label}: {note}" if note else label for label, note in zip(labels, notes, strict=True)
     ]
-    return Asked(index, questions.score(instructions, levels), labels)
+    sent = {"type": kind, "instructions": instructions, "criteria": levels}
+    return Asked(index, questions.score(instructions, levels), labels, sent)
 
 
 def _options(raw: Any, key: str, where: Location) -> tuple[tuple[object, ...], list[str | None]]:

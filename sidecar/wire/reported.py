@@ -19,12 +19,12 @@ LONGEST_MODEL_NAME = 200
 def read_reply(content: bytes, questions: Sequence[Asked]) -> Decision:
     try:
         reply = json.loads(content)
-        model = str(reply.get("model"))[:LONGEST_MODEL_NAME]
+        model = str(reply.get("model")).encode(errors="replace").decode()[:LONGEST_MODEL_NAME]
         usage = reply.get("usage") or {}
         answers = []
         for asked in questions:
             reported = _checked(reply["answers"][str(asked.id)], asked)
-            probabilities = _probabilities(reported, _names(asked))
+            probabilities = probabilities_of(reported, asked)
             cut = bool(usage.get("truncated"))
             answers.append(Answer(asked, probabilities, Cuts(), model, reported, cut))
         cost = _number(usage.get("cost") or 0, math.inf)
@@ -54,8 +54,9 @@ def _checked(answer: Json, asked: Asked) -> Json:
     return checked | {"choice": names[names.index(answer["choice"])]}
 
 
-def _probabilities(answer: Json, names: list[str]) -> list[float]:
+def probabilities_of(answer: Json, asked: Asked) -> list[float]:
     """OpenRouter's shape may leave them out. Then they are the ones that give its figures."""
+    names = _names(asked)
     if "noul" in answer:
         return [1 - answer["noul"], answer["noul"]]
     if "probabilities" in answer:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from checkpoints import questions
-from checkpoints.decoding import confidence, expected_level, most_likely
+from checkpoints.decoding import expected_level, most_likely
 from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest
 from sidecar.core.errors import Location, RequestError
 from sidecar.wire import fields
@@ -45,7 +45,7 @@ class TypeSafeCall:
         else:
             reply["score"] = rounded(expected_level(p))
             reply["legend"] = dict(zip(labels, answer.asked.sent["criteria"], strict=True))
-        reply["confidence"] = rounded(confidence(kind, p))
+        reply["confidence"] = rounded(answer.confidence)
         reply["probabilities"] = dict(zip(labels, fields.rounded_shares(p), strict=True))
         return reply
 

@@ -41,7 +41,7 @@ class Recorder(TorchDispatchMode):
 
 
 class GpuPlanOnCpu(Hardware):
-    def load(self, checkpoint, plan):
+    def load(self, checkpoint, plan, pause):
         return TorchNetwork(checkpoint, "cpu", plan.precision)
 
 

@@ -19,11 +19,11 @@ class Scripted(Hardware):
     def devices(self, backend):
         return self._devices
 
-    def load(self, checkpoint, plan):
+    def load(self, checkpoint, plan, pause):
         self.loads.append(plan)
         self.threads.add(threading.get_ident())
         network = super().load(
-            checkpoint, replace(plan, backend="torch", device="cpu", precision="fp32")
+            checkpoint, replace(plan, backend="torch", device="cpu", precision="fp32"), pause
         )
         return _Network(self, plan, network)
 

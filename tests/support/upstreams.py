@@ -13,8 +13,25 @@ TOOL_CALL = {"id": "c1", "type": "function", "function": {"name": "add", "argume
 TOOL_USE = {"type": "tool_use", "id": "t1", "name": "add", "input": {"a": 1}}
 
 
+def oracle(body):
+    """Answers any question: the option that the state names, or else the last."""
+    text, answers = json.dumps(body["state"]), {}
+    for key, question in body["questions"].items():
+        if question["type"] == "noul":
+            answers[key] = {"noul": 0.99}
+        elif question["type"] == "score":
+            answers[key] = {"score": len(question["criteria"]) - 1}
+        else:
+            options = list(question["criteria"])
+            named = next((option for option in options if option in text), options[-1])
+            answers[key] = {"choice": named, "confidence": 0.9}
+    return {"model": "oracle-4b", "answers": answers, "usage": {"cost": 0.25}}
+
+
 def decide(body):
     """Reads its answers off the request's words."""
+    if body["model"] == "oracle":
+        return oracle(body)
     text = json.dumps(body["state"])
     topic = "debugging" if "crash" in text else "chat"
     answers = {

@@ -212,3 +212,10 @@ def test_no_replaced_value_causes_a_server_error(client, body, rng, value):
     parent, key = rng.choice(list(places(body)))
     parent[key] = value
     assert client.post("/v1/decisions", content=json.dumps(body)).status_code in (200, 400)
+
+
+@pytest.mark.parametrize("description", [True, False, 0, 1.5])
+@pytest.mark.parametrize(("kind", "option"), [("choice", "plumber"), ("noul", "true")])
+def test_an_option_described_by_a_boolean_or_number_is_named(client, kind, option, description):
+    question = {"type": kind, "instructions": "Who?", "criteria": {option: description}}
+    assert_refused(client.post("/v1/systemone", json=call(questions={"q": question})), option)

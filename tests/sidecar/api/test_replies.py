@@ -162,3 +162,20 @@ def test_a_checkpoint_that_is_not_served(english, tmp_path):
     assert (failed.status_code, absent.status_code) == (503, 400)
     assert "is not a folder" in failed.json()["error"]["message"]
     assert "--checkpoint typed-decisions" in absent.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("count", [3, 7, 13, 60])
+def test_probabilities_sum_to_one_in_every_format(client, count):
+    options = [f"o{n}" for n in range(count)]
+    questions = choice(options) | {"s": {"type": "score", "criteria": options}}
+    listed = [
+        {"type": "choice", "choices": [{"value": option} for option in options]},
+        {"type": "score", "levels": [{"label": option} for option in options]},
+    ]
+    for state in (f"Flat {n} is cold." for n in range(5)):
+        for answer in post(client, call(state, questions))["answers"].values():
+            assert sum(answer["probabilities"].values()) == pytest.approx(1, abs=1e-9)
+        reply = client.post("/v1/decisions", json={"input": state, "questions": listed}).json()
+        for answer in reply["answers"]:
+            total = sum(option["probability"] for option in answer["probabilities"])
+            assert total == pytest.approx(1, abs=1e-9)

@@ -152,7 +152,13 @@ def test_where_laya_cannot_be_fetched_serve_still_starts(tmp_path, monkeypatch):
                 send(client, REQUEST["request"], path="/route").json()["signals"]["primary"]
                 == "debugging"
             )
-            other = client.post("/v1/systemone", json=call(model="auto"))
+            standby = client.post("/v1/systemone", json=call(model="auto")).json()
+            other = client.post("/v1/systemone", json=call(model="laya"))
+            assert client.get("/healthz").json()["state"] == "without_laya"
+    assert (standby["model"], standby["routing"]["reason"]) == (
+        "laya-sidecar/instant",
+        "laya_absent",
+    )
     assert (other.status_code, "--checkpoint NAME=DIR" in other.text) == (503, True)
     assert "Without Laya" in (tmp_path / "log").read_text()
 

@@ -70,9 +70,9 @@ def test_alive_but_not_ready_until_warm(english):
     loading = threading.Event()
 
     class Slow(Hardware):
-        def load(self, checkpoint, plan):
+        def load(self, checkpoint, plan, pause):
             assert loading.wait(60)
-            return super().load(checkpoint, plan)
+            return super().load(checkpoint, plan, pause)
 
     with serving(english, Slow(), wait=False) as client:
         assert client.get("/healthz").json()["loaded"] == []
