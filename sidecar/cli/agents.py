@@ -10,7 +10,6 @@ from typing import Any
 
 from sidecar.cli import options
 from sidecar.core import logs
-from sidecar.core.address import DEFAULT_HOST, DEFAULT_PORT, base_url
 from sidecar.core.errors import SetupError
 
 
@@ -36,11 +35,7 @@ def register(commands: options.Commands) -> None:
     options.add_model_options(chooser)
     chooser.set_defaults(run=skills)
     for parser in (server, chooser):
-        parser.add_argument(
-            "--url",
-            default=base_url(DEFAULT_HOST, DEFAULT_PORT),
-            help="the running sidecar (default %(default)s)",
-        )
+        options.add_url_option(parser)
 
 
 def mcp(args: argparse.Namespace) -> None:
@@ -50,7 +45,7 @@ def mcp(args: argparse.Namespace) -> None:
     from sidecar.mcp.proxy import Proxy
     from sidecar.mcp.server import build_server
 
-    client = Client(args.url)
+    client = Client(args.url or options.DEFAULT_URL)
     if not args.command:
         build_server(client).run("stdio")
     elif shutil.which(args.command[0]):
@@ -74,7 +69,9 @@ def skills(args: argparse.Namespace) -> None:
         ],
     }
     try:
-        reply = asyncio.run(Client(args.url).post("/v1/skills/select", body)).json()
+        reply = asyncio.run(
+            Client(args.url or options.DEFAULT_URL).post("/v1/skills/select", body)
+        ).json()
     except NotRunningError:  # the same answer, after a few seconds of loading
         from sidecar.cli.calibrate import local_filter
 

@@ -4,7 +4,6 @@ import argparse
 import json
 import logging
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from sidecar.cli import options
@@ -24,25 +23,21 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     import asyncio
 
-    from sidecar.decide.best import BestDecider
-    from sidecar.decide.selection import select_checkpoint
-    from sidecar.engine.engine import started_engine
-    from sidecar.wire.openai import OpenAICall
+    from sidecar.cli.answering import own_decider
+    from sidecar.tools.asking import read_call
     from sidecar.wire.parsing import parse_json
-    from sidecar.wire.typesafe import TypeSafeCall
 
     logs.configure(level=logging.WARNING)
-    body = parse_json(_read(args.file))
-    call = OpenAICall(body) if isinstance(body.get("questions"), list) else TypeSafeCall(body)
-    settings = replace(options.one_off_settings(args, call.request.model), on_demand=True)
-    if sources := settings.checkpoints:  # only the one that would answer is fetched
-        name = select_checkpoint(call.request, sources, failed={}).checkpoint or ""
-        settings = replace(settings, checkpoints={name: sources[name]})
-    reply = call.reply(asyncio.run(BestDecider(started_engine(settings)).decide(call.request)))
+    call = read_call(parse_json(read_input(args.file)))
+    decider = own_decider(args, call.request.model)
+    print_json(call.reply(asyncio.run(decider.decide(call.request))))
+
+
+def print_json(reply: object) -> None:
     sys.stdout.buffer.write(json.dumps(reply, ensure_ascii=False, indent=2).encode() + b"\n")
 
 
-def _read(name: str) -> bytes:
+def read_input(name: str) -> bytes:
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
             return file.read(limits.BODY_BYTES + 1)

@@ -4,10 +4,12 @@ import argparse
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from sidecar.cli import options
 from sidecar.core.address import is_loopback
+from sidecar.core.answerers import is_auto
 from sidecar.core.errors import SetupError
 
 URL_KEY_VARIABLE = "TYPESAFE_API_KEY"
@@ -34,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
     import asyncio
     from dataclasses import replace
 
+    from sidecar.cli.answering import providers
     from sidecar.core.config import DecisionSettings, Provider
     from sidecar.core.config_file import load_config
     from sidecar.decide.best import BestDecider
@@ -44,8 +47,10 @@ def run(args: argparse.Namespace) -> None:
     from sidecar.store.marks import Marks
     from sidecar.tools.learn import tables
     from sidecar.tools.learn.cases import load_questions, read_cases
+    from sidecar.tools.learn.escalating import sweep
     from sidecar.tools.learn.evaluation import evaluate, run_cases
     from sidecar.tools.terminal import print_table
+    from sidecar.wire.typesafe import read_questions
 
     questions, config = load_questions(args.questions), load_config(args.config)
     cases = read_cases(args.files, questions)
@@ -64,12 +69,23 @@ def run(args: argparse.Namespace) -> None:
     asking = config.model_copy(
         update={"decision": DecisionSettings(provider="eval", providers={"eval": provider})}
     )
+    best, escalate, second = BestDecider(engine), config.decision.escalate, None
+    if escalate and is_auto(args.model) and not args.url:
+        larger = config.decision.providers[escalate.provider]
+        second = providers(config, best, args.offline).screened(larger)
+
+    async def measure(scratch: Path) -> dict[str, Any]:
+        own = Providers(asking, best, Marks(Database(scratch)), args.offline)
+        adviser = Adviser("eval", provider, own.decider(provider))
+        results, failures = await run_cases(adviser, cases, questions)
+        below = escalate.below if escalate else 0
+        escalation = await sweep(results, read_questions(questions), second, below)
+        escalation["provider"] = escalate.provider if escalate and second else None
+        extras = {"unanswered": failures, "escalation": escalation}
+        return evaluate(results, questions, config) | extras
+
     with tempfile.TemporaryDirectory() as scratch:
-        marks = Marks(Database(Path(scratch)))
-        providers = Providers(asking, BestDecider(engine), marks, args.offline)
-        adviser = Adviser("eval", provider, providers.decider(provider))
-        results, failures = asyncio.run(run_cases(adviser, cases, questions))
-    figures = evaluate(results, questions, config) | {"unanswered": failures}
+        figures = asyncio.run(measure(Path(scratch)))
     for table in tables.tables(figures):
         print_table(table)
     if args.json:

@@ -1,14 +1,22 @@
 """`learn`: train a pack, or fit a checkpoint's temperatures."""
 
 import argparse
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sidecar.cli import options
-from sidecar.core.errors import SetupError
+from sidecar.core.answerers import names_a_pack, names_instant
+from sidecar.core.errors import RequestError, SetupError
+
+TEACHER_TIMEOUT_S = 120  # for a provider that sets none; a local one may have to load first
 
 if TYPE_CHECKING:
+    from sidecar.core.config import Config, Provider
+    from sidecar.core.decider import Decider
+    from sidecar.decide.packs.pack import Pack
+    from sidecar.engine.engine import Engine
     from sidecar.tools.learn.cases import Case
 
 
@@ -16,13 +24,15 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands,
         "learn",
-        "train a pack from labelled cases",
+        "train a pack from labelled cases, or from a teacher's answers",
         "learn tickets.csv --questions q.json --name tickets",
     )
     add = parser.add_argument
     add("files", nargs="*", type=Path, metavar="FILE", help="JSONL, JSON or CSV")
     add("--from-log", action="store_true", help="also use the router's stored prompts and feedback")
     options.add_questions_option(parser)
+    add("--teacher", metavar="MODEL", help="labels the texts: Laya, or a provider in the config")
+    add("--column", metavar="NAME", help="with --teacher, the column that holds the text")
     add("--name", help="served as pack/NAME (default: the first file's name)")
     add("--out", type=Path, metavar="DIR", help="write it here, not into the data folder")
     add("--force", action="store_true", help="keep it even if today's pack is better")
@@ -36,11 +46,19 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import asyncio
+
+    from sidecar.engine.engine import started_engine
     from sidecar.store.database import Database
     from sidecar.store.ledger import Ledger
     from sidecar.tools.learn.cases import cases_from_log, load_questions, read_cases
+    from sidecar.tools.learn.learning import learn_pack
 
     questions = load_questions(args.questions)
+    if args.teacher:
+        return _taught(args, questions)
+    if args.column:
+        raise SetupError("--column goes with --teacher. Labelled cases need a column named text.")
     cases = read_cases(args.files, questions)
     if args.from_log:
         cases += cases_from_log(Ledger(Database()).events(), questions)
@@ -51,30 +69,94 @@ def run(args: argparse.Namespace) -> int:
     labelled = {key: q for key, q in questions.items() if any(key in case.labels for case in cases)}
     if unlabelled := questions.keys() - labelled.keys():
         print(f"No labels for {', '.join(sorted(unlabelled))}: left out.")
-    return (_temperatures if args.temperatures else _pack)(args, cases, labelled)
+    if args.temperatures:
+        return _temperatures(args, cases, labelled)
+    name = _name(args)
+    # Laya is only the baseline here, which is not worth a download.
+    settings = replace(options.one_off_settings(args), on_demand=True, fetch_checkpoints=False)
+    engine = started_engine(settings)
+    pack, held_out = asyncio.run(learn_pack(engine, name, cases, labelled))
+    return _keep(args, engine, pack, held_out, "accuracy")
 
 
-def _pack(args: argparse.Namespace, cases: "list[Case]", questions: dict[str, Any]) -> int:
+def _taught(args: argparse.Namespace, questions: dict[str, Any]) -> int:
     import asyncio
-    import re
+
+    from sidecar.cli.answering import providers
+    from sidecar.core.config_file import load_config
+    from sidecar.decide.best import BestDecider
+    from sidecar.engine.engine import started_engine
+    from sidecar.tools.learn import learning, teaching
+
+    if args.from_log or args.temperatures:
+        raise SetupError("--teacher goes with neither --from-log nor --temperatures.")
+    name, config = _name(args), load_config(args.config)
+    provider = _teaching_provider(args, config)
+    states = teaching.read_states(args.files, args.column)
+    # Uncached, or the pack's time would be that of a look-up.
+    settings = options.lazy_settings(args, None if provider else args.teacher)
+    engine = started_engine(replace(settings, cache=False))
+    teacher: Decider = BestDecider(engine)
+    if provider:
+        teacher = providers(config, teacher, args.offline).screened(provider, TEACHER_TIMEOUT_S)
+    taught = asyncio.run(teaching.label(teacher, args.teacher, states, questions))
+    for reason, count in taught.left_out.items():
+        print(f"Left out {count} of {len(states)} texts: {reason}.")
+    varied = {key: q for key, q in questions.items() if taught.varies(key)}
+    if same := ", ".join(key for key in questions if key not in varied):
+        print(f"{args.teacher} never gave two different answers to {same}: left out.")
+    if not varied:
+        raise SetupError("There is nothing to learn. Add texts that have other answers.")
+    pack, held_out = asyncio.run(learning.learn_pack(engine, name, taught.cases, varied))
+    student = BestDecider(engine, {name: pack})
+    timed = asyncio.run(teaching.label(student, pack.model, [c.state for c in held_out], varied))
+    print(
+        f"A text takes {args.teacher} {taught.usual_ms:.0f} ms, and the pack {timed.usual_ms:.0f} "
+        f"ms: {taught.usual_ms / timed.usual_ms:.1f} times as fast."
+    )
+    return _keep(args, engine, pack, held_out, f"agreement with {args.teacher}")
+
+
+def _teaching_provider(args: argparse.Namespace, config: "Config") -> "Provider | None":
+    """None if the teacher is one of this sidecar's own answerers."""
+    from sidecar.decide.selection import named_checkpoint
+
+    if provider := config.decision.providers.get(args.teacher):
+        if args.offline and not provider.stays_here:
+            raise SetupError(f"--teacher {args.teacher} is remote, and this run is offline.")
+        return provider
+    try:
+        if not (names_instant(args.teacher) or names_a_pack(args.teacher)):
+            named_checkpoint(args.teacher)
+    except RequestError as error:
+        raise SetupError(f"--teacher: {error.problem}, or of decision.providers.") from error
+    return None
+
+
+def _name(args: argparse.Namespace) -> str:
+    from sidecar.decide.packs.pack import NAME
+
+    stem = args.files[0].stem.lower() if args.files else "log"
+    name: str = args.name or re.sub(r"[^a-z0-9_]+", "-", stem).strip("-")
+    if not NAME.fullmatch(name):
+        raise SetupError("--name takes up to 64 lower-case letters, digits, - and _.")
+    return name
+
+
+def _keep(
+    args: argparse.Namespace, engine: "Engine", pack: "Pack", held_out: "list[Case]", measure: str
+) -> int:
+    """Shows the pack beside today's answerer, and writes it unless that is a better pack."""
+    import asyncio
 
     from sidecar.api.pages.page import Table
-    from sidecar.decide.packs.pack import NAME, installed_packs, packs_folder
-    from sidecar.engine.engine import started_engine
+    from sidecar.decide.packs.pack import installed_packs, packs_folder
     from sidecar.tools.learn import learning
     from sidecar.tools.learn.tables import percent
     from sidecar.tools.terminal import print_table
     from sidecar.wire.typesafe import read_questions
 
-    name = args.name or re.sub(
-        r"[^a-z0-9_]+", "-", args.files[0].stem.lower() if args.files else "log"
-    ).strip("-")
-    if not NAME.fullmatch(name):
-        raise SetupError("--name takes up to 64 lower-case letters, digits, - and _.")
-    # Laya is only the baseline here, which is not worth a download.
-    settings = replace(options.one_off_settings(args), on_demand=True, fetch_checkpoints=False)
-    engine = started_engine(settings)
-    pack, held_out = asyncio.run(learning.learn_pack(engine, name, cases, questions))
+    name = pack.name
     ours, theirs = asyncio.run(learning.compare(engine, pack, held_out))
     rows = [
         (
@@ -88,8 +170,8 @@ def _pack(args: argparse.Namespace, cases: "list[Case]", questions: dict[str, An
         for found, note in ((ours[key], " (new)"), (theirs.get(key), " (today)"))
         if found
     ]
-    title = f"Trained on {len(cases) - len(held_out)} cases; measured on held-out ones"
-    print_table(Table(title, ("question", "answerer", "cases", "accuracy", "ECE"), rows))
+    title = f"Trained on {pack.quality['trained_on']} cases; measured on held-out ones"
+    print_table(Table(title, ("question", "answerer", "cases", measure, "ECE"), rows))
     if not theirs:
         print("Nothing on this machine answers these questions today.")
     folder = args.out or packs_folder() / name

@@ -10,8 +10,10 @@ from typing import NoReturn
 from checkpoints.errors import CheckpointError
 from sidecar.cli import (
     agents,
+    ask,
     bench,
     calibrate,
+    classify,
     decide,
     doctor,
     evaluate,
@@ -42,6 +44,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for command in (
         serve,
+        ask,
+        classify,
         decide,
         pull,
         doctor,

@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import TypeAlias
 
 from checkpoints.manifest import ENCODER, PUBLISHED, Variant
+from sidecar.core.address import DEFAULT_HOST, DEFAULT_PORT, base_url
+from sidecar.core.answerers import is_auto, names_a_pack, names_instant
 from sidecar.core.errors import SetupError
 from sidecar.core.settings import Settings
+from sidecar.decide import instant
 from sidecar.filter.adapters import VARIANTS
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 SMALLEST_BUCKET, LARGEST_BUCKET, MOST_BUCKETS = 16, 8192, 128
+DEFAULT_URL = base_url(DEFAULT_HOST, DEFAULT_PORT)
 # The filter's too, or loading it would use up the first call's time budget.
-PRELOADED = (Variant(ENCODER), VARIANTS["multilingual"])
+PRELOADED = (instant.VARIANT, Variant(ENCODER), VARIANTS["multilingual"])
 
 
 def add_command(
@@ -39,7 +43,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         help=f"use only the checkpoints given; NAME is {', '.join(PUBLISHED)}; DIR is a folder "
         "or a hub repository (default: the published one); repeatable",
     )
-    parser.add_argument("--no-packs", action="store_true", help="leave every question to Laya")
+    parser.add_argument(
+        "--no-packs", action="store_true", help="leave every question to Laya: no packs, no instant"
+    )
     parser.add_argument(
         "--encoder", type=Path, metavar="DIR", help="a copy of the two encoders, from pull --to"
     )
@@ -82,8 +88,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--json", type=_output_file, metavar="FILE", help="also write the results as JSON")
-    add("--html", type=_output_file, metavar="FILE", help="also write a self-contained page")
+    add("--json", type=output_file, metavar="FILE", help="also write the results as JSON")
+    add("--html", type=output_file, metavar="FILE", help="also write a self-contained page")
 
 
 def buckets_text(buckets: tuple[int, ...]) -> str:
@@ -115,9 +121,25 @@ def settings(args: argparse.Namespace) -> Settings:
 def one_off_settings(args: argparse.Namespace, model: str | None = None) -> Settings:
     """For a command that ends: nothing is warmed, and only what `model` can use is fetched."""
     base = settings(args)
-    sources = {} if (model or "").lower().startswith("pack/") else base.checkpoints
+    sources = {} if names_a_pack(model) or names_instant(model) else base.checkpoints
     needs = bool(sources and args.checkpoint)
     return replace(base, checkpoints=sources, warm_up=False, preload=(), needs_checkpoint=needs)
+
+
+def lazy_settings(args: argparse.Namespace, model: str | None) -> Settings:
+    """Laya loads only if a question reaches it, and is downloaded only if it was asked for."""
+    fetch = bool(args.checkpoint or args.no_packs or not is_auto(model))
+    return replace(one_off_settings(args, model), lazy=True, fetch_checkpoints=fetch)
+
+
+def add_url_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--url", help=f"the running sidecar (default {DEFAULT_URL})")
+
+
+def add_answerer_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default="auto", help="who answers (default %(default)s)")
+    add_url_option(parser)
+    add_model_options(parser)
 
 
 def add_questions_option(parser: argparse.ArgumentParser) -> None:
@@ -144,7 +166,7 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
-def _output_file(text: str) -> Path:
+def output_file(text: str) -> Path:
     """Checked now, so that a long run does not end in a typo."""
     path = Path(text).expanduser()
     if path.is_dir() or not path.parent.is_dir():

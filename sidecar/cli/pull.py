@@ -2,12 +2,13 @@
 
 import argparse
 import logging
+import shlex
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from checkpoints.errors import CheckpointError
-from checkpoints.manifest import ENCODER_FILES, ENCODERS, Pin
+from checkpoints.manifest import ENCODER_FILES, ENCODERS, PUBLISHED, Pin
 from checkpoints.sources import (
     describe_verification,
     encoder_place,
@@ -31,13 +32,30 @@ def register(commands: options.Commands) -> None:
         "pull --checkpoint english --to /Volumes/stick/laya",
     )
     options.add_source_options(parser)
-    parser.add_argument("--to", type=Path, metavar="DIR", help="also copy each into DIR/NAME")
+    parser.add_argument(
+        "--to",
+        type=Path,
+        metavar="DIR",
+        help="also copy all that an offline machine needs into DIR",
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    if failed := [name for name, usable in pull(args, args.to).items() if not usable]:
+    usable = pull(args, args.to)
+    if args.to and any(usable.values()):
+        print(f"Serve the copy with: {_serve_command(args.to, usable)}")
+    if failed := [name for name in usable if not usable[name]]:
         raise SetupError(f"Not usable: {', '.join(failed)}.")
+
+
+def _serve_command(copy: Path, usable: dict[str, bool]) -> str:
+    words = ["laya-sidecar", "serve", "--offline"]
+    for name in filter(usable.get, PUBLISHED):
+        words += ["--checkpoint", f"{name}={copy / name}"]
+    if usable.get("encoder"):
+        words += ["--encoder", str(copy / "encoder")]
+    return shlex.join(words)
 
 
 def pull(
@@ -65,7 +83,9 @@ def pull(
     steps: dict[str, Callable[[], str]] = {
         n: partial(checkpoint, n, s) for n, s in options.sources(args).items()
     }
-    if args.encoder or not (args.no_packs or args.checkpoint):
+    # A machine with a network fetches an encoder on first use. One that gets a copy cannot.
+    wanted = not args.no_packs and (target or not args.checkpoint)
+    if wanted or args.encoder:
         steps |= {name: partial(encoder, pin) for name, pin in ENCODERS.items()}
     usable = dict.fromkeys(steps, False)
     for name, step in steps.items():

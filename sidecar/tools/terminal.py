@@ -1,6 +1,6 @@
 """Tables on standard output, and progress on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from rich import box
@@ -9,6 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table as RichTable
 
 from sidecar.api.pages.page import Table
+
+BAR_WIDTH = 30
 
 
 def print_table(content: Table) -> None:
@@ -23,6 +25,15 @@ def print_table(content: Table) -> None:
     if not console.is_terminal:
         console.width = 200
     console.print(content.title, table)
+
+
+def print_bars(shares: Mapping[str, float]) -> None:
+    grid = RichTable.grid(padding=(0, 2))
+    grid.add_column(overflow="fold")
+    grid.add_column(justify="right")
+    for name, share in shares.items():
+        grid.add_row(name, f"{share:.0%}", "█" * round(share * BAR_WIDTH))
+    Console(markup=False, emoji=False, highlight=False).print(grid)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from sidecar.core.errors import RequestError, SetupError
 from sidecar.core.gateway import QUESTIONS
 from sidecar.core.textfile import LARGEST_FILE, read_text
 from sidecar.store.ledger import Event
+from sidecar.wire.fields import check_request
 from sidecar.wire.parsing import parse_json
 from sidecar.wire.typesafe import read_questions
 
@@ -54,6 +55,7 @@ def load_questions(path: Path | None) -> dict[str, Any]:
         inner = content.get("questions")
         is_request = isinstance(inner, dict) and not isinstance(inner.get("type"), str)
         questions = inner if is_request else content
+        check_request({}, questions)
         read_questions(questions)
     except RequestError as error:
         raise SetupError(f"{path}: {error}") from error
@@ -67,7 +69,8 @@ def read_cases(paths: Sequence[Path], questions: dict[str, Any]) -> list[Case]:
         if not any(case.labels for case in found):
             raise SetupError(
                 f"{path} has no labels. It needs a column named after a question "
-                f"({', '.join(questions)}); other questions are given with --questions."
+                f"({', '.join(questions)}); other questions are given with --questions, "
+                "and `learn --teacher` needs no labels."
             )
         cases += [case for case in found if case.labels]
     if len(cases) > MOST_CASES:
@@ -152,13 +155,17 @@ def _by_name(where: str, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return dict(named)
 
 
-def _case(where: str, fields: dict[str, Any], asked: Sequence[Asked]) -> Case:
+def state_in(where: str, fields: dict[str, Any]) -> object:
     column = next((name for name in STATE_COLUMNS if fields.get(name) not in (None, "")), None)
     if column is None:
         raise SetupError(f"{where}: there is no {' or '.join(STATE_COLUMNS)}.")
     if not isinstance(fields[column], str | dict | list):
         raise SetupError(f"{where}: {column} must be text.")
-    state = {"request": fields[column]} if column in ("request", "prompt") else fields[column]
+    return {"request": fields[column]} if column in ("request", "prompt") else fields[column]
+
+
+def _case(where: str, fields: dict[str, Any], asked: Sequence[Asked]) -> Case:
+    state = state_in(where, fields)
     if isinstance(fields.get("labels"), dict):
         fields = fields | _by_name(where, fields["labels"].items())
     labels = {}

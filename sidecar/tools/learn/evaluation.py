@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from checkpoints.decoding import most_likely
 from sidecar.core.config import Config
@@ -18,6 +17,7 @@ from sidecar.router.advisers import AdviceError, Adviser, Json
 from sidecar.tools.learn.cases import Case
 from sidecar.tools.learn.scoring import quality
 from sidecar.tools.terminal import progress
+from sidecar.wire.reported import probabilities_of
 from sidecar.wire.typesafe import read_questions
 
 FAILURES_AT_START = 3
@@ -39,9 +39,8 @@ async def run_cases(
     with progress("asking", len(cases)) as advance:
         for case in cases:
             started = time.perf_counter()
-            verdict = Verdict(case.labels.get("private_data") == 1, "it is labelled private")
             try:
-                reply = await adviser.ask(case.state, questions, verdict)
+                reply = await adviser.ask(case.state, questions, known_verdict(case))
                 results.append(Result(case, reply, (time.perf_counter() - started) * 1000))
             except AdviceError as error:
                 failures[str(error)] += 1
@@ -55,6 +54,10 @@ async def run_cases(
     if not results:
         raise UnavailableError(f"No case was answered: {next(iter(failures))}")
     return results, failures
+
+
+def known_verdict(case: Case) -> Verdict:
+    return Verdict(case.labels.get("private_data") == 1, "it is labelled private")
 
 
 def evaluate(results: Sequence[Result], questions: Json, config: Config) -> Json:
@@ -93,7 +96,7 @@ def _question(asked: Asked, results: Sequence[Result], threshold: float) -> Json
     key, size = str(asked.id), len(asked.labels)
     labels = [result.case.labels[key] for result in results]
     answers = [result.reply["answers"][key] for result in results]
-    probabilities = [_probabilities(answer, asked) for answer in answers]
+    probabilities = [probabilities_of(answer, asked) for answer in answers]
     right = [most_likely(p) == label for p, label in zip(probabilities, labels, strict=True)]
     sure = [
         ok
@@ -111,14 +114,6 @@ def _question(asked: Asked, results: Sequence[Result], threshold: float) -> Json
         "options": list(asked.labels),
         "confusion": [[pairs[label, given] for given in range(size)] for label in range(size)],
     }
-
-
-def _probabilities(answer: dict[str, Any], asked: Asked) -> list[float]:
-    if "noul" in answer:
-        return [1 - answer["noul"], answer["noul"]]
-    bare = answer["choice"] if "choice" in answer else str(round(answer["score"]))
-    given = answer.get("probabilities") or {bare: 1.0}  # OpenRouter's shape may leave them out
-    return [given.get(label, 0.0) for label in asked.labels]
 
 
 def _routes(results: Sequence[Result], topics: list[str], config: Config) -> Json:

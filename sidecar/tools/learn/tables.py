@@ -31,7 +31,11 @@ def tables(report: dict[str, Any]) -> list[Table]:
             for g in groups
         ]
         result.append(Table("Accuracy by group", ("group", *questions), rows))
-    return [*result, Table("Summary", ("what", "result"), _summary(report))]
+    return [
+        *result,
+        _escalation(report["escalation"]),
+        Table("Summary", ("what", "result"), _summary(report)),
+    ]
 
 
 def html(report: dict[str, Any]) -> str:
@@ -49,6 +53,21 @@ def html(report: dict[str, Any]) -> str:
     return page.page("laya-sidecar evaluation", parts)
 
 
+def _escalation(found: dict[str, Any]) -> Table:
+    columns = ("share_escalated", "accuracy_of_the_rest", "accuracy")
+    rows = []
+    for point in found["thresholds"]:
+        rows.append((f"{point['below']:g}", *(percent(point[name]) for name in columns)))
+    title = "If answers with less confidence were escalated"
+    if found["provider"]:
+        title += f" to {found['provider']}"
+    else:
+        title += " (the last column needs decision.escalate and --model auto)"
+    return Table(
+        title, ("below", "would escalate", "accuracy of the rest", "accuracy in all"), rows
+    )
+
+
 def _summary(report: dict[str, Any]) -> list[tuple[str, str]]:
     latency = " / ".join(
         "-" if ms is None else f"{ms:,.1f}" for ms in report["latency_ms"].values()
@@ -64,4 +83,6 @@ def _summary(report: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("cost as routed / by the labels / always the dearest", costs))
     elif "primary_topic" in report["questions"]:
         rows.append(("routes", "not compared: needs a --config with models"))
+    for why, count in report["escalation"]["first_answer_stood"].items():
+        rows.append((f"not escalated: {why}", str(count)))
     return rows + [(f"left out: {why}", str(count)) for why, count in report["unanswered"].items()]

@@ -1,8 +1,12 @@
 import os
+import shlex
 import subprocess
 import sys
 
-from checkpoints.manifest import FILES, REVISION
+from huggingface_hub.constants import HF_HUB_CACHE as REAL_CACHE
+
+from checkpoints.manifest import ENCODERS, FILES, REVISION
+from checkpoints.sources import locate_encoder
 from tests.support.serving import COMMAND, cli, free_port
 
 TUNED = ("--checkpoint", "english=someone/tuned")
@@ -81,7 +85,7 @@ def test_a_killed_download_restarts_cleanly(hub, tmp_path):
 
 
 def test_pull_into_a_folder_carry_it_over_and_verify(tmp_path):
-    assert cli("pull", *TUNED, "--to", tmp_path / "stick").returncode == 0
+    assert cli("pull", *TUNED, "--no-packs", "--to", tmp_path / "stick").returncode == 0
     carried = (tmp_path / "stick").rename(tmp_path / "air gapped") / "english"
     verify = ("pull", "--offline", "--checkpoint", f"english={carried}")
     assert "equal to its SHA256SUMS" in cli(*verify).stdout
@@ -89,3 +93,15 @@ def test_pull_into_a_folder_carry_it_over_and_verify(tmp_path):
         file.seek(-1, os.SEEK_END)
         file.write(b"\x55")
     assert "model.safetensors does not match SHA256SUMS" in cli(*verify).stderr
+
+
+def test_a_copy_holds_the_encoders_and_answers_offline(english, tmp_path, monkeypatch):
+    with monkeypatch.context() as real:  # the encoders come from this machine's own cache
+        real.setenv("HF_HUB_CACHE", REAL_CACHE)
+        for pin in ENCODERS.values():
+            locate_encoder(pin, None, offline=False)
+        given = ("--checkpoint", f"english={english['english']}", "--offline")
+        result = cli("pull", *given, "--to", tmp_path / "stick")
+    assert (tmp_path / "stick/encoder/english/model.safetensors").is_file()
+    options = shlex.split(result.stdout.rpartition("laya-sidecar serve")[2])
+    assert "instant" in cli("ask", "Hello", "Is it rude?", "--model", "instant", *options).stdout

@@ -8,7 +8,8 @@ import yaml
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.sources import locate
 from sidecar.tools.learn.scoring import quality
-from tests.support.samples import call
+from tests.support.samples import QUESTIONS, call
+from tests.support.samples import text as random_text
 from tests.support.serving import cli, serving
 from tests.support.shared import ROOT, recorded_config, shared_path
 
@@ -124,3 +125,75 @@ def test_eval_of_a_url(world, tmp_path):
     topic = json.loads((tmp_path / "out").read_text())["questions"]["primary_topic"]
     assert (topic["accuracy"], topic["by_group"]) == (0.5, {"<b>": 1.0, "other": 0.0})
     assert topic["confusion"][6][1] == 1
+
+
+def write_config(folder, url, **decision):
+    providers = {"big": {"url": url, "model": "oracle"}}
+    (folder / "config.yaml").write_text(
+        yaml.safe_dump({"decision": {"providers": providers} | decision})
+    )
+    return "--config", folder / "config.yaml"
+
+
+def test_a_remote_teacher_labels_all_but_the_private_texts(world, tmp_path, home):
+    texts = [f"{item}, from {aisle}" for aisle, items in GOODS.items() for item in items.split(",")]
+    texts += [
+        f"Is there {item} in {aisle}?"
+        for aisle, items in GOODS.items()
+        for item in items.split(",")
+    ]
+    lines = ["Note", *(f'"{text}"' for text in texts), "Pay with 4111 1111 1111 1111"]
+    (tmp_path / "notes.csv").write_text("\n".join(lines))
+    (tmp_path / "q.json").write_text(json.dumps(AISLE))
+    options = ("--questions", tmp_path / "q.json", "--column", "note", "--teacher", "big")
+    result = cli(
+        "learn", tmp_path / "notes.csv", *options, *write_config(tmp_path, world.remote.url)
+    )
+    assert result.returncode == 0, result.stderr
+    assert all(
+        part in result.stdout
+        for part in ("agreement with big", "times as fast", "kept on this machine")
+    )
+    assert world.remote.saw("apples")
+    assert not world.remote.saw("4111")
+    stored = json.loads((home / "packs/notes/pack.json").read_text())
+    assert stored["quality"]["held_out"]["aisle"]["accuracy"] > 0.8
+
+
+def test_laya_as_the_teacher(tmp_path, english):
+    rng = random.Random(0)
+    (tmp_path / "texts.txt").write_text(
+        "\r\n".join(random_text(rng, rng.randint(1, 40)) for _ in range(120))
+    )
+    (tmp_path / "q.json").write_text(json.dumps(QUESTIONS))
+    options = ("--questions", tmp_path / "q.json", "--checkpoint", f"english={english['english']}")
+    result = cli("learn", tmp_path / "texts.txt", *options, "--teacher", "laya")
+    assert (result.returncode, "agreement with laya" in result.stdout) == (0, True), result.stderr
+    assert (
+        "--teacher: unknown model"
+        in cli("learn", tmp_path / "texts.txt", *options, "--teacher", "x").stderr
+    )
+
+
+def test_eval_sweeps_the_threshold_for_escalation(world, tmp_path, english):
+    (tmp_path / "cases.csv").write_text(
+        "text,aisle\n" + "".join(f"Go to {aisle},{aisle}\n" for aisle in GOODS)
+    )
+    (tmp_path / "q.json").write_text(json.dumps(AISLE))
+    config = write_config(
+        tmp_path, world.remote.url, escalate={"provider": "big"}, private="ignore"
+    )
+    options = (
+        "--questions",
+        tmp_path / "q.json",
+        "--checkpoint",
+        f"english={english['english']}",
+        *config,
+    )
+    result = cli("eval", tmp_path / "cases.csv", *options, "--json", tmp_path / "out")
+    assert "would escalate" in result.stdout, result.stderr
+    report = json.loads((tmp_path / "out").read_text())
+    never, *_, always = report["escalation"]["thresholds"]
+    assert never["share_escalated"] == 0
+    assert never["accuracy"] == pytest.approx(report["questions"]["aisle"]["accuracy"], abs=1e-4)
+    assert (always["share_escalated"], always["accuracy"]) == (1, 1)
