@@ -3,6 +3,7 @@
 # make lint    ruff, import-linter and mypy
 # make lock    resolve requirements.lock again
 # make pack    rebuild the built-in routing pack from bench/training/routing.jsonl
+# make instant   retrain instant's adapter; ARGS names the public data
 # make matchers  retrain the filter's adapters from bench/training/fields and bench/training/skills
 
 BIN := .venv/bin
@@ -11,7 +12,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$name && break; done)
 
-.PHONY: run test lint lock pack matchers install dev
+.PHONY: run test lint lock pack instant matchers install dev
 
 run: install
 	$(BIN)/laya-sidecar serve $(ARGS)
@@ -32,6 +33,9 @@ lock:
 pack: install
 	$(BIN)/laya-sidecar learn bench/training/routing.jsonl --out sidecar/decide/packs/builtin/routing --force \
 		--device cpu --precision fp32
+
+instant: install
+	$(BIN)/python -m bench.training.instant.train --state .venv/instant.pt $(ARGS)
 
 matchers: install
 	$(BIN)/python -m bench.training.matchers multilingual $(ARGS)

@@ -1,0 +1,37 @@
+"""Tells whether a text is one of a set, or nearly, so that no evaluation case is trained on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+NEAR = 0.7  # the Jaccard similarity of two texts' words
+RUN = 3  # words in a row that near copies are sure to share
+
+
+class NearCopies:
+    def __init__(self, states: Iterable[object]) -> None:
+        self._by_run: dict[tuple[str, ...], set[frozenset[str]]] = defaultdict(set)
+        for words in (words for state in states for words in _texts(state)):
+            for run in _runs(words):
+                self._by_run[run].add(frozenset(words))
+
+    def __contains__(self, state: object) -> bool:
+        for words in _texts(state):
+            own = set(words)
+            rivals = {other for run in _runs(words) for other in self._by_run.get(run, ())}
+            if any(len(own & other) >= NEAR * len(own | other) for other in rivals):
+                return True
+        return False
+
+
+def _texts(state: object) -> Iterator[list[str]]:
+    if isinstance(state, dict | list):
+        # A short field, such as a status or an amount, does not make two records the same.
+        for part in state.values() if isinstance(state, dict) else state:
+            yield from (words for words in _texts(part) if len(words) > RUN)
+    elif words := re.findall(r"\w+", str(state).lower()):
+        yield words
+
+
+def _runs(words: list[str]) -> list[tuple[str, ...]]:
+    return [tuple(words[start : start + RUN]) for start in range(max(1, len(words) - RUN + 1))]
