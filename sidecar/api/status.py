@@ -26,21 +26,19 @@ AUTOMATIC = {
     "laya-auto": "The Laya checkpoint that suits the state's language",
 }
 
-STATES = {
-    "starting": "Starting. No model is loaded yet.",
-    "loading_laya": "Laya is downloading or loading. Packs and instant answer until it is served.",
-    "without_laya": "Laya is not served. Packs answer what they know, and instant the rest.",
-    "laya": "Laya is served.",
-}
 
-
-def service_state(engine: Engine) -> str:
+def service_state(engine: Engine) -> tuple[str, str]:
+    """As a word for programs, and as a sentence for people."""
     models = engine.models
-    if not models.pending and models.served:
-        return "laya"
-    if not (engine.ready or models.served or engine.loader.encoders_loaded.done()):
-        return "starting"
-    return "loading_laya" if models.pending else "without_laya"
+    has_standby = engine.settings.packs and any(each.runner for each in models.encoders.values())
+    if models.served and not models.pending:
+        return "laya", "Laya is served."
+    if not (engine.ready or models.served or has_standby):
+        return "starting", "No model is loaded yet."
+    if not models.pending:
+        return "without_laya", "Laya is not served. Packs and instant answer in its place."
+    meanwhile = " Packs and instant answer meanwhile." if has_standby else ""
+    return "loading_laya", f"Laya is downloading or loading.{meanwhile}"
 
 
 class Status:
@@ -57,11 +55,11 @@ class Status:
             details = {name: self._describe(model) for name, model in engine.models.served.items()}
             encoders = engine.models.encoders.values()
             first = next(iter(details.values()), None) or next((vars(e.plan) for e in encoders), {})
-            state = service_state(engine)
+            state, status = service_state(engine)
             body |= {
                 "ready": engine.ready,
                 "state": state,
-                "status": STATES[state],
+                "status": status,
                 "pending": engine.models.pending,
                 "version": self._version,
                 "loaded": [name for name, detail in details.items() if detail["loaded"]],
