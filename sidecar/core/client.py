@@ -15,6 +15,10 @@ class NotRunningError(UnavailableError):
     pass
 
 
+class RejectedError(UnavailableError):
+    """The sidecar runs, and found fault with the request."""
+
+
 class Client:
     def __init__(self, url: str) -> None:
         if not url.startswith(("http://", "https://")) or not is_loopback(
@@ -53,10 +57,12 @@ class Client:
             raise UnavailableError(
                 f"The sidecar could not be asked ({type(error).__name__})."
             ) from error
-        if not response.is_success:
-            problem = f"The sidecar answered {response.status_code}: {response.text[:2000]}"
-            if response.status_code == 401:
-                problem += f" Set {API_KEY_VARIABLE}."
-            retry_after = response.headers.get("retry-after", "")
-            raise UnavailableError(problem, int(retry_after) if retry_after.isdecimal() else None)
-        return response
+        if response.is_success:
+            return response
+        problem = f"The sidecar answered {response.status_code}: {response.text[:2000]}"
+        if response.status_code == 401:
+            problem += f" Set {API_KEY_VARIABLE}."
+        if response.is_client_error:
+            raise RejectedError(problem)
+        retry_after = response.headers.get("retry-after", "")
+        raise UnavailableError(problem, int(retry_after) if retry_after.isdecimal() else None)

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from sidecar.core.address import PRIVATE_HEADER
-from sidecar.core.client import Client
+from sidecar.core.client import Client, RejectedError
 from sidecar.core.decider import Decider
-from sidecar.core.errors import UnavailableError
+from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.wire.openai import OpenAICall
 from sidecar.wire.typesafe import TypeSafeCall
 
@@ -16,6 +16,7 @@ Json = dict[str, Any]
 Ask = Callable[[Json], Awaitable[Json]]  # a request's body to its reply
 
 PATIENCE_S = 300  # with an answerer that is starting or overloaded
+LONGEST_RETRY_S = 2  # one that asks for more is stopping
 
 
 def read_call(body: Json) -> OpenAICall | TypeSafeCall:
@@ -34,7 +35,10 @@ def through_service(client: Client, offline: bool) -> Ask:
     headers = {PRIVATE_HEADER: "true"} if offline else {}  # or the service might escalate it
 
     async def ask(body: Json) -> Json:
-        reply: Json = (await client.post("/decisions", body, headers=headers)).json()
+        try:
+            reply: Json = (await client.post("/decisions", body, headers=headers)).json()
+        except RejectedError as error:
+            raise SetupError(str(error)) from error
         return reply
 
     return ask
@@ -47,8 +51,9 @@ def patiently(ask: Ask) -> Ask:
             try:
                 return await ask(body)
             except UnavailableError as error:
-                if not error.retry_after or time.monotonic() > deadline:
+                wait_s = error.retry_after or 0
+                if not 0 < wait_s <= LONGEST_RETRY_S or time.monotonic() > deadline:
                     raise
-                await asyncio.sleep(error.retry_after)
+                await asyncio.sleep(wait_s)
 
     return ask_again

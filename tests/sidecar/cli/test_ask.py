@@ -36,6 +36,8 @@ def test_ask_uses_a_running_service(packed):
     assert reply["answers"]["answer"]["legend"] == {"0": "a", "1": "b"}
     assert cli("ask", TEXT, "Is it late?", *options).stdout.startswith(("yes\n", "no\n"))
     assert metric(packed, 'laya_requests_total{route="/decisions"') == before + 2
+    refused = cli("ask", TEXT, "Is it late?", "--url", packed.base_url, "--model", "gpt")
+    assert (refused.returncode, "unknown model" in refused.stderr) == (2, True)
 
 
 def test_another_program_on_the_port_gets_no_text(english):
