@@ -24,6 +24,7 @@ from sidecar.engine import allocator
 SEED = 0
 BATCH_TOKENS, USUAL_BATCH = 1500, 100  # a batch's distinct rows, and about how many examples
 ADAPTER_RATE, HEAD_RATE, WARM_UP = 1e-3, 5e-4, 0.04
+KEPT_SHARE = 0.8  # of what was learned: nearer the published weights, it does better on new tasks
 SAVE_EVERY, VALIDATE_EVERY = 50, 500
 TEMPERATURES = [2 ** (step / 16) for step in range(-16, 33)]
 
@@ -138,6 +139,9 @@ def main() -> None:
     student.centre([rng.choice(batch) for batch in rng.choices(steps, k=300)])
     validation = list(map(student.lesson, unseen))
     train(student, steps, validation, args.state)
+    for name, tensor in student.network.adapter.items():
+        if name.endswith(".up"):
+            tensor.data *= KEPT_SHARE
     judged = judge(student, validation)
     print_accuracy(judged)
     student.head["temperatures"] = torch.tensor([temperature(judged, style) for style in STYLES])
