@@ -15,6 +15,7 @@ from sidecar.wire.typesafe import TypeSafeCall
 Json = dict[str, Any]
 Ask = Callable[[Json], Awaitable[Json]]  # a request's body to its reply
 
+CONNECTIONS = 16  # httpx keeps 20 alive, and scans them all for each request
 PATIENCE_S = 300  # with an answerer that is starting or overloaded
 LONGEST_RETRY_S = 2  # one that asks for more is stopping
 
@@ -33,10 +34,12 @@ def in_process(decider: Decider) -> Ask:
 
 def through_service(client: Client, offline: bool) -> Ask:
     headers = {PRIVATE_HEADER: "true"} if offline else {}  # or the service might escalate it
+    connections = asyncio.Semaphore(CONNECTIONS)
 
     async def ask(body: Json) -> Json:
         try:
-            reply: Json = (await client.post("/decisions", body, headers=headers)).json()
+            async with connections:
+                reply: Json = (await client.post("/decisions", body, headers=headers)).json()
         except RejectedError as error:
             raise SetupError(str(error)) from error
         return reply
