@@ -95,8 +95,10 @@ def _options(criteria: Any, where: Location) -> tuple[tuple[str, ...], list[tupl
 
 
 def _check_descriptions(criteria: dict[str, Any], where: Location) -> None:
+    """Flags and weights are a mistake. Beside real descriptions, upstream takes false for none."""
+    has_description = any(isinstance(each, Content) and each for each in criteria.values())
     for label, description in criteria.items():
-        if description is not None and not isinstance(description, Content):
+        if isinstance(description, int | float) and (description or not has_description):
             raise RequestError((*where, label), f"must be described by {CONTENT}, or be null")
 
 

@@ -219,3 +219,12 @@ def test_no_replaced_value_causes_a_server_error(client, body, rng, value):
 def test_an_option_described_by_a_boolean_or_number_is_named(client, kind, option, description):
     question = {"type": kind, "instructions": "Who?", "criteria": {option: description}}
     assert_refused(client.post("/v1/systemone", json=call(questions={"q": question})), option)
+
+
+def test_beside_a_description_only_false_passes_for_none(client):
+    def post(other):
+        question = {"type": "choice", "criteria": {"plumber": "water", "roofer": other}}
+        return client.post("/v1/systemone", json=call(questions={"q": question}))
+
+    assert post(False).status_code == 200
+    assert_refused(post(True), "roofer")

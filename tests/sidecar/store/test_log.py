@@ -83,9 +83,9 @@ def test_retention():
     ledger = Ledger(Database())
     for n in range(5):
         ledger.record("route_dry", {"id": str(n)})
-    ledger.prune(days=1, most_events=2, pin_ttl=1)
+    ledger.prune(days=1, most_events=2, sticky_ttl=1)
     assert [event.data["id"] for event in ledger.events()] == ["3", "4"]
-    ledger.prune(days=1e-12, most_events=2, pin_ttl=1)
+    ledger.prune(days=1e-12, most_events=2, sticky_ttl=1)
     assert list(ledger.events()) == []
 
 
