@@ -17,6 +17,7 @@ from sidecar.core.errors import RequestError
 from sidecar.core.offload import offload
 from sidecar.decide.instant import VARIANT
 from sidecar.decide.instant.head import BOTH_SIDES, STYLES, Head
+from sidecar.decide.instant.naming import bonus
 from sidecar.decide.instant.rows import Ids, InstantRows, State, Wording, row_of
 from sidecar.engine.embedder import SHORT_TEXT_CHARS, EngineEmbedder
 from sidecar.engine.engine import Engine
@@ -27,6 +28,7 @@ FEW_ROWS = 32
 @dataclass(frozen=True)
 class _Prepared:
     state: State
+    stems: frozenset[str]
     questions: list[tuple[Wording, Ids]]  # each with its state's row
     rows: list[Ids]  # each once, and sorted, so that the order of the options changes nothing
     seconds: float
@@ -52,9 +54,11 @@ class InstantDecider:
             found = []
             for asked, (wording, state) in zip(request.questions, prepared.questions, strict=True):
                 options = np.concatenate([features[ids] for ids in wording.options])
-                probabilities = self._probabilities(wording.style, features[state], options)
+                logits = self._logits(wording.style, features[state], options)
+                for index, worth in enumerate(wording.worth):
+                    logits[index] += bonus(worth, prepared.stems)
                 cuts = replace(wording.cuts, state=prepared.state.dropped)
-                found.append(Answer(asked, probabilities, cuts, INSTANT))
+                found.append(Answer(asked, _softmax(logits), cuts, INSTANT))
             return found
 
         few = len(prepared.rows) + len(prepared.questions) <= FEW_ROWS
@@ -67,7 +71,7 @@ class InstantDecider:
             timing=Timing(prepared.seconds, scored.queue_s, scored.inference_s),
         )
 
-    def _probabilities(self, style: str, state: Floats, options: Floats) -> list[float]:
+    def _logits(self, style: str, state: Floats, options: Floats) -> list[float]:
         head, width = self._head, state.shape[1] // (1 + POOLED_LAYERS)
         states = head.vectors(state[:, :width], state[:, -width:], "state")
         offered = head.vectors(options[:, :width], options[:, -width:], "option")
@@ -76,10 +80,16 @@ class InstantDecider:
         else:
             yes, *no = head.holds(states.repeat(len(offered), 0), offered).tolist()
             logits = [BOTH_SIDES * no[0], BOTH_SIDES * yes] if no else [0, yes]
-        temperature, top = float(head.weights["temperatures"][STYLES.index(style)]), max(logits)
-        weights = [math.exp((logit - top) / temperature) for logit in logits]
-        total = math.fsum(weights)
-        return [weight / total for weight in weights]
+        temperature = float(head.weights["temperatures"][STYLES.index(style)])
+        return [logit / temperature for logit in logits]
+
+
+def _softmax(logits: list[float]) -> list[float]:
+    """With an exact sum, which is the same in any order."""
+    top = max(logits)
+    weights = [math.exp(logit - top) for logit in logits]
+    total = math.fsum(weights)
+    return [weight / total for weight in weights]
 
 
 def _is_short(request: DecisionRequest) -> bool:
@@ -107,4 +117,6 @@ def _prepare(builder: InstantRows, request: DecisionRequest) -> _Prepared:
                 "options in all; ask fewer questions"
             )
             raise RequestError(("questions",), problem, "too_long")
-    return _Prepared(state, questions, sorted(rows), time.perf_counter() - started)
+    return _Prepared(
+        state, builder.stems(state), questions, sorted(rows), time.perf_counter() - started
+    )

@@ -16,6 +16,7 @@ from checkpoints.encoder import Encoder
 from checkpoints.questions import Question
 from checkpoints.rows import CACHED_QUESTIONS, LONGEST_CACHED_QUESTION, Cuts, identical_groups
 from padding.batches import Row
+from sidecar.decide.instant.naming import stems, worth_of_stems
 
 FEW_OPTIONS = 6
 INSTRUCTION_TOKENS, OPTION_TOKENS, STATE_TOKENS = 128, 96, 380
@@ -38,6 +39,7 @@ class Wording:
     options: tuple[Ids, ...]  # for a noul: yes, then no if the question describes it
     beside_state: Ids
     cuts: Cuts
+    worth: tuple[dict[str, float], ...] = ()  # of each option's stems, if there are many
 
 
 class InstantRows:
@@ -61,11 +63,15 @@ class InstantRows:
         build = self._cached_wording if cached else self._wording
         return build(question.kind, question.instructions, question.meanings)
 
+    def stems(self, state: State) -> frozenset[str]:
+        return stems(self._tokenizer.decode(state.ids))
+
     def state_ids(self, state: State, wording: Wording) -> Ids:
         return self._framed(state.ids, wording.beside_state)
 
     def _wording(self, kind: str, instructions: str, meanings: tuple[str, ...]) -> Wording:
-        asked, *whole = self._encode([instructions, *(_WORD_BREAK.sub(" ", m) for m in meanings)])
+        spaced = [_WORD_BREAK.sub(" ", meaning) for meaning in meanings]
+        asked, *whole = self._encode([instructions, *spaced])
         shown = asked[:INSTRUCTION_TOKENS]
         spans = [ids[:OPTION_TOKENS] for ids in whole]
         lost = sum(map(len, whole)) - sum(map(len, spans))
@@ -76,7 +82,9 @@ class InstantRows:
             described_no = (self._framed(no),) if no else ()
             return Wording(kind, (self._framed(shown, yes), *described_no), (), cuts)
         if len(spans) > FEW_OPTIONS and kind == "choice":
-            return Wording("many", tuple(map(self._framed, spans)), shown, cuts)
+            return Wording(
+                "many", tuple(map(self._framed, spans)), shown, cuts, worth_of_stems(spaced)
+            )
         return Wording(kind, tuple(self._framed(span, shown) for span in spans), (), cuts)
 
     def _framed(self, first: Ids, second: Ids = ()) -> Ids:

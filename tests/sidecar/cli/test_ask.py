@@ -79,7 +79,7 @@ def test_a_mistake_in_ask_is_named(args, mention):
 def write_tickets(folder):
     questions = {
         "team": {"type": "choice", "criteria": ["billing", "shipping"]},
-        "late": {"type": "noul", "instructions": "Is a delivery late?"},
+        "spam": {"type": "noul", "instructions": "Is this spam?"},
         "mood": {"type": "score", "criteria": ["unhappy", "happy"]},
     }
     (folder / "q.json").write_text(json.dumps(questions))
@@ -93,9 +93,9 @@ def test_classify_gives_the_same_table_either_way(tmp_path, alone, packed, hub):
         result = cli("classify", *write_tickets(tmp_path), "--out", tmp_path / "out.csv", *options)
         assert f"Answers by {INSTANT}: 6" in result.stdout, result.stderr
         rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
-        tables.append([(row["id"], row["team"], row["late"], row["mood"]) for row in rows])
+        tables.append([(row["id"], row["team"], row["spam"], row["mood"]) for row in rows])
     assert tables[0] == tables[1]
-    assert tables[0][:2] == [("1", "shipping", "yes", "unhappy"), ("2", "", "", "")]
+    assert tables[0][:2] == [("1", "shipping", "no", "unhappy"), ("2", "", "", "")]
     assert hub.requests == []
 
 

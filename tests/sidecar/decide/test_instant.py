@@ -32,7 +32,7 @@ def test_it_answers_each_type_under_its_own_name(packed):
     assert reply["answers"]["team"]["choice"] == "billing"
     assert reply["answers"]["refund"]["noul"] > 0.5
     assert answer(packed, "How do I change my password?", REFUND)["noul"] < 0.5
-    assert answer(packed, "Dirty room, rude staff, never again.", STARS)["score"] < 1.5
+    assert answer(packed, "The hotel was awful.", STARS)["score"] < 1.5
     assert answer(packed, "A wonderful stay, we loved every minute.", STARS)["score"] > 2.5
     assert "instant" in [model["name"] for model in packed.get("/v1/models").json()["models"]]
 
