@@ -36,7 +36,10 @@ class Adviser:
 
     async def fit(self, fields: Mapping[str, str], questions: Json) -> Json:
         """A state that the model reads whole. Later fields give way to earlier ones."""
-        budget, asked = self.settings.max_state_chars, read_questions(questions)
+        budget = self.settings.max_state_chars
+        if self.settings.url:  # its tokenizer is not known here
+            return _within(fields, budget)
+        asked = read_questions(questions)
         for _ in range(FITTING_ROUNDS):
             state = _within(fields, budget)
             with self._named_errors():
