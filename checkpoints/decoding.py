@@ -31,12 +31,14 @@ class Temperatures:
         return self.by_options.get(name, self.by_kind[name.partition(":")[0]])
 
     def probabilities(self, kind: Kind, logits: Logits) -> list[float]:
-        temperature = self.of(bucket(kind, len(logits)))
-        values = logits.tolist()
-        top = max(values)
-        weights = [math.exp((value - top) / temperature) for value in values]
-        total = sum(weights)
-        return [weight / total for weight in weights]
+        return softmax(logits.tolist(), self.of(bucket(kind, len(logits))))
+
+
+def softmax(logits: Sequence[float], temperature: float = 1) -> list[float]:
+    top = max(logits)
+    weights = [math.exp((logit - top) / temperature) for logit in logits]
+    total = math.fsum(weights)  # exact, and so the same in any order
+    return [weight / total for weight in weights]
 
 
 def bucket(kind: Kind, count: int) -> str:

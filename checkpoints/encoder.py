@@ -15,11 +15,14 @@ from checkpoints.spec import EncoderSpec, read_encoder_spec
 from checkpoints.weights import Shapes, encoder_shapes
 from padding.batches import Row
 
-MAX_LEN = 256
 # Of a longer text only the ends are read: a request stands there, and a long paste would drown it.
 HEAD_TOKENS, TAIL_TOKENS = 72, 40
 POOLED_LAYERS = 3  # the features are the first token, then the mean at this many depths
 _FIRST = np.zeros(1, np.int32)
+
+
+def text_row(ids: Sequence[int]) -> Row:
+    return Row(np.array(ids, np.int32), _FIRST, kind=0)
 
 
 def read_head(variant: Variant) -> dict[str, NDArray[np.float32]]:
@@ -41,7 +44,7 @@ class Encoder:
     folder: Path
     encoder: EncoderSpec
     tokenizer: Tokenizer
-    max_len: int = MAX_LEN
+    max_len: int = Variant.max_len
     adapter: Path | None = None  # safetensors; each matrix gains its own `up` times `down`
 
     @classmethod
@@ -64,7 +67,7 @@ class Encoder:
 
     def _text(self, text: str, ids: list[int]) -> Text:
         kept = ids
-        if len(ids) > MAX_LEN:
+        if len(ids) > self.max_len:
             kept = ids[:HEAD_TOKENS] + ids[-TAIL_TOKENS:]
             text = self.tokenizer.decode(kept)
-        return Text(Row(np.array(kept, np.int32), _FIRST, kind=0), text, len(ids) - len(kept))
+        return Text(text_row(kept), text, len(ids) - len(kept))

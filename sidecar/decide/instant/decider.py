@@ -1,14 +1,14 @@
 """The decider that answers with `instant`."""
 
 import asyncio
-import math
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from checkpoints.encoder import POOLED_LAYERS, read_head
+from checkpoints.decoding import softmax
+from checkpoints.encoder import POOLED_LAYERS, read_head, text_row
 from sidecar.core import limits
 from sidecar.core.answerers import INSTANT
 from sidecar.core.decider import Answer, Decision, DecisionRequest, Selection, Timing
@@ -18,7 +18,7 @@ from sidecar.core.offload import offload
 from sidecar.decide.instant import VARIANT
 from sidecar.decide.instant.head import BOTH_SIDES, STYLES, Head
 from sidecar.decide.instant.naming import bonus
-from sidecar.decide.instant.rows import Ids, InstantRows, State, Wording, row_of
+from sidecar.decide.instant.rows import Ids, InstantRows, State, Wording
 from sidecar.engine.embedder import SHORT_TEXT_CHARS, EngineEmbedder
 from sidecar.engine.engine import Engine
 
@@ -46,7 +46,7 @@ class InstantDecider:
     async def decide(self, request: DecisionRequest) -> Decision:
         builder = self._builder = self._builder or InstantRows(await self._embedder.open(VARIANT))
         prepared = await offload(lambda: _prepare(builder, request), trivial=_is_short(request))
-        future = self._engine.submit(VARIANT.key, list(map(row_of, prepared.rows)))
+        future = self._engine.submit(VARIANT.key, list(map(text_row, prepared.rows)))
         scored = await asyncio.wrap_future(future)
         features = dict(zip(prepared.rows, scored.logits, strict=True))
 
@@ -58,7 +58,7 @@ class InstantDecider:
                 for index, worth in enumerate(wording.worth):
                     logits[index] += bonus(worth, prepared.stems)
                 cuts = replace(wording.cuts, state=prepared.state.dropped)
-                found.append(Answer(asked, _softmax(logits), cuts, INSTANT))
+                found.append(Answer(asked, softmax(logits), cuts, INSTANT))
             return found
 
         few = len(prepared.rows) + len(prepared.questions) <= FEW_ROWS
@@ -82,14 +82,6 @@ class InstantDecider:
             logits = [BOTH_SIDES * no[0], BOTH_SIDES * yes] if no else [0, yes]
         temperature = float(head.weights["temperatures"][STYLES.index(style)])
         return [logit / temperature for logit in logits]
-
-
-def _softmax(logits: list[float]) -> list[float]:
-    """With an exact sum, which is the same in any order."""
-    top = max(logits)
-    weights = [math.exp(logit - top) for logit in logits]
-    total = math.fsum(weights)
-    return [weight / total for weight in weights]
 
 
 def _is_short(request: DecisionRequest) -> bool:
@@ -117,6 +109,6 @@ def _prepare(builder: InstantRows, request: DecisionRequest) -> _Prepared:
                 "options in all; ask fewer questions"
             )
             raise RequestError(("questions",), problem, "too_long")
-    return _Prepared(
-        state, builder.stems(state), questions, sorted(rows), time.perf_counter() - started
-    )
+    has_many_options = any(wording.worth for wording, _ in questions)
+    stems = builder.stems(state) if has_many_options else frozenset()
+    return _Prepared(state, stems, questions, sorted(rows), time.perf_counter() - started)

@@ -10,19 +10,15 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-
 from checkpoints.encoder import Encoder
 from checkpoints.questions import Question
 from checkpoints.rows import CACHED_QUESTIONS, LONGEST_CACHED_QUESTION, Cuts, identical_groups
-from padding.batches import Row
 from sidecar.decide.instant.naming import stems, worth_of_stems
 
 FEW_OPTIONS = 6
 INSTRUCTION_TOKENS, OPTION_TOKENS, STATE_TOKENS = 128, 96, 380
 STATE_TAIL_TOKENS = 100  # of a longer state, the end is kept as well as the start
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])")  # as in card_lost and CardLost
-_FIRST = np.zeros(1, np.int32)
 
 Ids = tuple[int, ...]
 
@@ -94,10 +90,6 @@ class InstantRows:
     def _encode(self, texts: list[str]) -> list[Ids]:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [tuple(encoding.ids) for encoding in encodings]
-
-
-def row_of(ids: Ids) -> Row:
-    return Row(np.array(ids, np.int32), _FIRST, kind=0)
 
 
 def plain_text(content: object) -> str:
