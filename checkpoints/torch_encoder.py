@@ -13,15 +13,21 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import gelu, layer_norm, silu
 
-from checkpoints import torch_linear
+from checkpoints import torch_int8, torch_linear
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.encoder import POOLED_LAYERS, Encoder
 from checkpoints.spec import GLOBAL, LOCAL
-from checkpoints.torch_attention import Attention, plan_attention
+from checkpoints.torch_attention import Attention, plan_attention, rotary_table
 from checkpoints.weights import EMBEDDINGS, HEAD_NORM_EPS, is_layer_matrix
 from padding.batches import Batch, Logits
 
-DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+# With int8, only the matrix products are narrower than this.
+DTYPES = {
+    "fp32": torch.float32,
+    "fp16": torch.float16,
+    "bf16": torch.bfloat16,
+    "int8": torch.bfloat16,
+}
 DEFAULT_THREADS = torch.get_num_threads()
 
 
@@ -50,10 +56,12 @@ class ModernBert:
         self._device, self._dtype = torch.device(device), DTYPES[precision]
         self._tensors: dict[str, Tensor] = {}
         self._linears: dict[str, torch_linear.Linear] = {}
-        width = self._encoder.hidden_size
+        width, head_size = self._encoder.hidden_size, self._encoder.head_size
+        if precision == "int8":
+            make_linear = torch_int8.linear
         self._load(model, make_linear or torch_linear.fastest(device, self._dtype, width), pause)
         self._rotary = {
-            kind: self._rotary_table(theta, model.max_len)
+            kind: rotary_table(theta, model.max_len, head_size).to(self._device, self._dtype)
             for kind, theta in self._encoder.rope_theta.items()
         }
 
@@ -72,7 +80,7 @@ class ModernBert:
         encoder, eps = self._encoder, self._encoder.norm_eps
         activation = silu if encoder.activation == "silu" else gelu
         turns = {
-            kind: table.index_select(1, inputs.positions) for kind, table in self._rotary.items()
+            kind: table.index_select(0, inputs.positions) for kind, table in self._rotary.items()
         }
         x = self._tensors[EMBEDDINGS].index_select(0, inputs.ids).float()
         x = self._norm("encoder.embeddings.norm.", x, eps)
@@ -81,8 +89,7 @@ class ModernBert:
             normed = self._norm(layer + "attn_norm.", x, eps) if index else x
             qkv = self._linear(layer + "attn.Wqkv.", normed)
             qkv = qkv.view(len(x), 3, encoder.num_attention_heads, encoder.head_size)
-            q, k = _rotate(qkv[:, :2], turns[kind]).unbind(1)
-            x += self._linear(layer + "attn.Wo.", inputs.attention[kind](q, k, qkv[:, 2]))
+            x += self._linear(layer + "attn.Wo.", inputs.attention[kind](qkv, turns[kind]))
             normed = self._norm(layer + "mlp_norm.", x, eps)
             value, gate = self._linear(layer + "mlp.Wi.", normed).chunk(2, dim=1)
             x += self._linear(layer + "mlp.Wo.", activation(value).mul_(gate))
@@ -99,15 +106,6 @@ class ModernBert:
 
     def _parameters(self, name: str) -> tuple[Tensor, Tensor | None]:
         return self._tensors[name + "weight"], self._tensors.get(name + "bias")
-
-    def _rotary_table(self, theta: float, length: int) -> Tensor:
-        """[cos or sin, position, 1, 1, head_size], with the sine's first half negated."""
-        size = self._encoder.head_size
-        speeds = 1 / theta ** (torch.arange(0, size, 2).float() / size)
-        angles = torch.arange(length).float()[:, None] * speeds
-        cos, sin = angles.cos(), angles.sin()
-        table = torch.stack((torch.cat((cos, cos), 1), torch.cat((-sin, sin), 1)))
-        return table[:, :, None, None].to(self._device, self._dtype)
 
     def _load(
         self,
@@ -155,9 +153,3 @@ class TorchEmbedder(ModernBert):
         normed = {count: self._final_norm(x) for count, x in layers if count in taps}
         first = normed[depth].index_select(0, inputs.markers)
         return torch.cat([first, *(averaging @ normed[tap] for tap in taps)], 1)
-
-
-def _rotate(x: Tensor, turn: Tensor) -> Tensor:
-    """Each head's halves (u, v) become (u cos - v sin, v cos + u sin)."""
-    first, second = x.chunk(2, dim=-1)
-    return torch.cat((second, first), dim=-1).mul_(turn[1]).addcmul_(x, turn[0])

@@ -43,8 +43,7 @@ class TorchNetwork(ModernBert):
         for index in range(layers):
             layer = f"head.layers.{index}."
             qkv = self._linear(layer + "self_attn.in_proj_", self._norm(layer + "norm1.", x))
-            q, k, v = qkv.view(len(x), 3, self._spec.decision_heads, -1).unbind(1)
-            attended = inputs.attention[GLOBAL](q, k, v)
+            attended = inputs.attention[GLOBAL](qkv.view(len(x), 3, self._spec.decision_heads, -1))
             if index == layers - 1:  # from here on, only the markers are read
                 x, attended = (part.index_select(0, inputs.markers) for part in (x, attended))
             x += self._linear(layer + "self_attn.out_proj.", attended)

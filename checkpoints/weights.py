@@ -66,6 +66,12 @@ def check_weights(path: Path, spec: Spec) -> None:
     except (OSError, SafetensorError) as error:
         raise CheckpointError(f"{path} is damaged ({error}). {RESTORE}") from error
 
+    if any(name.startswith("scorer.layers.") for name in found):
+        raise CheckpointError(
+            f"{path} was converted for laya-mlx, which renames the tensors. "
+            "Use the checkpoint that it was made from; --backend mlx reads that as it is."
+        )
+
     def mismatch(problem: str) -> CheckpointError:
         return CheckpointError(
             f"{path} does not match its config: {problem}. "

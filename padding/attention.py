@@ -58,8 +58,11 @@ def global_blocks(reach: Reach, keys: int) -> Blocks:
     return _blocks(reach, QUERY_BLOCK, keys)
 
 
-def local_blocks(reach: Reach, window: int) -> Blocks:
-    return _blocks(reach.within(window), LOCAL_BLOCK, LOCAL_BLOCK + 2 * window)
+def local_blocks(reach: Reach, window: int, whole_up_to: int = 0) -> Blocks:
+    """A batch of at most `whole_up_to` tokens stays one block."""
+    tokens = len(reach.first)
+    run = tokens if tokens <= whole_up_to else LOCAL_BLOCK + 2 * window
+    return _blocks(reach.within(window), LOCAL_BLOCK, run)
 
 
 def _blocks(reach: Reach, block: int, run: int) -> Blocks:

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.errors import CheckpointError
@@ -55,6 +56,17 @@ def test_a_config_that_cannot_be_honoured_is_refused(folder, name, change, menti
 def test_pickled_weights_are_never_read(folder):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(CheckpointError, match="Convert its weights to safetensors"):
+        load(folder)
+
+
+def test_a_conversion_for_laya_mlx_is_named_as_one(folder):
+    tensors = load_file(folder / "model.safetensors")
+    renamed = {
+        name.replace("in_proj_", "in_proj.").replace("scorer.", "scorer.layers."): tensor.copy()
+        for name, tensor in tensors.items()
+    }
+    save_file(renamed, folder / "model.safetensors")
+    with pytest.raises(CheckpointError, match="converted for laya-mlx"):
         load(folder)
 
 

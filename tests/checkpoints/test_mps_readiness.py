@@ -16,9 +16,11 @@ from padding.batches import make_batch
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import default_plan
 from sidecar.engine.runner import Runner
+from tests.support import standins
 from tests.support.samples import call, random_call, rows_of
 
 WAITS_FOR_THE_DEVICE = {"item", "_local_scalar_dense", "nonzero", "masked_select", "is_nonzero"}
+RUNS_A_GRAPH = {"index_select", "addcmul", "addcmul_", "where", "masked_fill", "sum", "gather"}
 
 
 class Recorder(TorchDispatchMode):
@@ -26,7 +28,7 @@ class Recorder(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.signatures = set()
+        self.signatures, self.calls = set(), []
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         if op is torch.ops.aten.linear.default:
@@ -36,6 +38,14 @@ class Recorder(TorchDispatchMode):
         else:
             result = op(*args, **(kwargs or {}))
         tensors = [x for x in tree_leaves((args, kwargs, result)) if isinstance(x, torch.Tensor)]
+        # Some operations, such as `to` and `reshape`, are views whenever they can be.
+        first = args[0] if args else None
+        is_view = op.is_view and (
+            not isinstance(result, torch.Tensor)
+            or result.untyped_storage().data_ptr() == first.untyped_storage().data_ptr()
+        )
+        if not is_view:
+            self.calls.append((op.overloadpacket.__name__, {x.dtype for x in tensors}))
         self.signatures.add((op, tuple((tuple(x.shape), x.dtype, x.stride()) for x in tensors)))
         return result
 
@@ -66,7 +76,23 @@ def test_500_random_requests_add_no_signature_after_warm_up(recordings):
 
 def test_there_is_no_float64(recordings):
     dtypes = {dtype for _, tensors in set.union(*recordings) for _, dtype, _ in tensors}
-    assert dtypes == {torch.float16, torch.float32, torch.int32, torch.bool}
+    assert dtypes == {torch.float16, torch.float32, torch.int32, torch.int64}
+
+
+@pytest.mark.parametrize("words", [1, 60, 450])
+def test_a_pass_of_28_layers_makes_few_operations_and_hardly_a_graph_run(tmp_path, words):
+    layers = ["sliding_attention" if n % 3 else "full_attention" for n in range(28)]
+    deep = {"num_hidden_layers": 28, "layer_types": layers}
+    checkpoint = Checkpoint.open(standins.english(tmp_path, encoder=deep))
+    runner = Runner(checkpoint, default_plan("torch", "mps"), GpuPlanOnCpu())
+    with Recorder() as recorder:
+        runner.run(rows_of(checkpoint, call("leak " * words)))
+    graphs = [
+        name for name, dtypes in recorder.calls if name in RUNS_A_GRAPH or torch.bool in dtypes
+    ]
+    print(len(recorder.calls), "operations,", len(graphs), "graph runs")
+    assert 400 < len(recorder.calls) <= 550
+    assert len(graphs) <= 10
 
 
 def test_the_forward_pass_never_reads_a_value_on_the_host(checkpoint):
