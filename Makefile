@@ -1,4 +1,6 @@
 # make run     serve on 127.0.0.1:8788; pass options as ARGS="--port 9000"
+# make service   on a Mac, install it outside this folder and run it from every login; takes ARGS
+# make verify  compare the published weights with upstream laya, on this machine's devices
 # make test    run the tests in two processes; ARGS="-n 0" uses one
 # make lint    ruff, import-linter and mypy
 # make lock    resolve requirements.lock again
@@ -7,15 +9,28 @@
 # make matchers  retrain the filter's adapters from bench/training/fields and bench/training/skills
 
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
-PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
-	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
-	&& echo $$name && break; done)
+# launchd may not read Documents, Desktop or Downloads, where a clone often lies.
+SERVICE := $(HOME)/.local/lib/laya-sidecar
+COMMAND := $(HOME)/.local/bin/laya-sidecar
+SOURCES := $(shell find checkpoints padding sidecar -type f ! -name '*.pyc' ! -name '* *')
 
-.PHONY: run test lint lock pack instant matchers install dev
+.PHONY: run service verify test lint lock pack instant matchers install dev
 
 run: install
 	$(BIN)/laya-sidecar serve $(ARGS)
+
+service:
+	@command -v launchctl >/dev/null || \
+		{ echo "This machine has no launchd. See docs/service.md for systemd."; exit 1; }
+	@./install.sh "$(SERVICE)"
+	@mkdir -p "$(HOME)/.local/bin"
+	@[ -e "$(COMMAND)" ] || ln -sf "$(SERVICE)/bin/laya-sidecar" "$(COMMAND)"
+	@"$(SERVICE)/bin/laya-sidecar" service install $(ARGS)
+	@command -v laya-sidecar >/dev/null || \
+		printf '\nTo have the command, add this to ~/.zshrc:\n\n  %s\n' 'export PATH="$$HOME/.local/bin:$$PATH"'
+
+verify: dev
+	$(BIN)/python -m bench.verify $(ARGS)
 
 test: dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
@@ -27,39 +42,28 @@ lint: dev
 	$(BIN)/mypy
 
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
 		--no-annotate pyproject.toml --output-file requirements.lock
 
-pack: install
+pack: dev
 	$(BIN)/laya-sidecar learn bench/training/routing.jsonl --out sidecar/decide/packs/builtin/routing --force \
 		--device cpu --precision fp32
 
-instant: install
+instant: dev
 	$(BIN)/python -m bench.training.instant.train --state .venv/instant.pt $(ARGS)
 
-matchers: install
+matchers: dev
 	$(BIN)/python -m bench.training.matchers multilingual $(ARGS)
 	$(BIN)/python -m bench.training.matchers english $(ARGS)
 
-install: .venv/installed
 dev: .venv/installed-dev
+install: $(if $(wildcard .venv/installed-dev),dev,.venv/installed)
 
-.venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
-	@echo "Installing laya-sidecar into .venv (a few minutes, once)"
-	$(INSTALL) --editable .
+# A copy, not a link: iCloud hides an editable install's .pth file, and Python then skips it.
+.venv/installed: pyproject.toml requirements.lock $(SOURCES)
+	@./install.sh .venv
 	@touch $@
 
-.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
-	@echo "Installing laya-sidecar and its test tools into .venv (a few minutes, once)"
-	$(INSTALL) --editable '.[dev,mlx]'
-	@touch $@ .venv/installed
-
-# A fresh Mac has only Python 3.9, so there uv fetches a newer one.
-$(BIN)/pip:
-ifneq ($(PYTHON),)
-	$(PYTHON) -m venv .venv
-else
-	python3 -m pip install --quiet --target .uv uv || \
-		{ echo "Install Python 3.11+ with venv (Debian: apt install python3-venv)"; exit 1; }
-	.uv/bin/uv venv --clear --seed --python 3.12 .venv
-endif
+.venv/installed-dev: pyproject.toml requirements.lock
+	@./install.sh .venv --editable '.[dev,mlx]'
+	@touch $@
