@@ -24,7 +24,7 @@ SHORT_PROMPT_CHARS = 200
 REFERENCE = "upstream"
 # Without these, glibc's trimming costs upstream's bf16 mode much of its speed.
 TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
-SERVERS = ("upstream", "upstream-bf16", "fp32", "bf16")
+SERVERS = ("upstream", "upstream-bf16", "fp32", "bf16", "int8")
 
 
 @contextmanager
@@ -65,7 +65,7 @@ def peak_gb(process):
 def compare(label, bodies, clients):
     names = list(clients)
     seconds = {name: [] for name in names}
-    gaps = dict.fromkeys(names, 0.0)
+    gaps = {name: [] for name in names}
     for turn, body in enumerate(bodies):
         answers = {}
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
@@ -74,7 +74,7 @@ def compare(label, bodies, clients):
             answers[name] = probabilities(reply["answers"])
         for name in names:
             pairs = zip(answers[name], answers[REFERENCE], strict=True)
-            gaps[name] = max(gaps[name], *(abs(p - q) for p, q in pairs))
+            gaps[name].append(max(abs(p - q) for p, q in pairs))
     print(f"\n{label}: n = {len(bodies)}, {reply['usage']['input_tokens']} tokens in the last")
     for name in names:
         ratios = [
@@ -83,12 +83,15 @@ def compare(label, bodies, clients):
             if peer.startswith("upstream")
         ]
         median = statistics.median(seconds[name]) * 1000
-        print(f"  {name:14}{median:9.0f} ms  gap {gaps[name]:.4f}  {', '.join(ratios)}", flush=True)
+        print(
+            f"  {name:14}{median:9.0f} ms  gap {max(gaps[name]):.4f}  {', '.join(ratios)}",
+            flush=True,
+        )
 
 
 def launches(names, folder, rounds):
     seconds = {name: [] for name in names}
-    for _ in range(rounds):
+    for _ in range(rounds):  # none is a first start: each has run above
         for name in names:
             with server(name, folder) as (_, _, took):
                 seconds[name].append(took)

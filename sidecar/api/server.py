@@ -1,6 +1,7 @@
 """The listening socket and the server's life, from bind to drain."""
 
 import logging
+import resource
 import signal
 import socket
 import threading
@@ -9,6 +10,7 @@ import uvicorn
 
 from sidecar.api.access import Access
 from sidecar.api.app import create_app
+from sidecar.core import limits
 from sidecar.core.address import base_url
 from sidecar.core.answerers import INSTANT
 from sidecar.core.config import Config
@@ -38,6 +40,7 @@ def build_server(engine: Engine, access: Access, config: Config) -> uvicorn.Serv
 
 def serve(engine: Engine, access: Access, config: Config, listener: socket.socket) -> None:
     """Returns on SIGTERM or SIGINT, once open requests are answered. Raises if the engine dies."""
+    _allow_more_open_files()
     server = build_server(engine, access, config)
     url = base_url(*listener.getsockname()[:2])
     # uvicorn raises the signal again after draining, which would make a clean stop look a crash.
@@ -62,3 +65,11 @@ def serve(engine: Engine, access: Access, config: Config, listener: socket.socke
     if engine.stopped.done():
         engine.stopped.result()
     log.info("Stopped.")
+
+
+def _allow_more_open_files() -> None:
+    """A terminal's limit is as low as launchd's, and no plist raises it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < limits.OPEN_FILES:  # Linux spells "no limit" as -1
+        wanted = limits.OPEN_FILES if hard < 0 else min(limits.OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from checkpoints.errors import CheckpointError
 from sidecar.cli import options
 from sidecar.core.errors import UnavailableError
+from sidecar.decide import instant
 
 if TYPE_CHECKING:
     from sidecar.tools.measure.results import Run
@@ -27,7 +28,7 @@ def register(commands: options.Commands) -> None:
         "--seconds",
         type=options.positive_number,
         default=10,
-        help="for each case (default %(default)s)",
+        help="at most, for each case (default %(default)s)",
     )
     add(
         "--samples",
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     from sidecar.tools.terminal import print_table
 
     hardware = Hardware()
-    hardware.pick(args.backend, args.device)
+    hardware.pick(options.settings(args))
     results = Results(machine(), libraries(), date.today().isoformat())
     print(f"{results.machine}; {results.libraries}\n{tables.METHOD}\n")
     for backend, device in TARGETS:
@@ -58,6 +59,8 @@ def run(args: argparse.Namespace) -> int:
         else:
             sources = options.sources(args).items()
             runs = [Run(backend, device, name, source or "published") for name, source in sources]
+            if backend == "torch" and not args.no_packs:
+                runs.insert(0, Run(backend, device, "instant", "built in"))
         for each in runs:
             if not each.not_measured:
                 _measure(each, args)
@@ -76,13 +79,11 @@ def run(args: argparse.Namespace) -> int:
 def _measure(run: "Run", args: argparse.Namespace) -> None:
     import httpx
 
-    from checkpoints.sources import locate
     from sidecar.tools.measure.benchmark import CASES, Benchmark
     from sidecar.tools.terminal import progress
 
     try:
-        folder = locate(run.checkpoint, options.sources(args)[run.checkpoint], args.offline)
-        arguments = ["--offline", "--no-packs", "--checkpoint", f"{run.checkpoint}={folder}"]
+        arguments = ["--offline", *_fetch(run.checkpoint, args)]
         arguments += ["--backend", run.backend, "--device", run.device]
         arguments += ["--precision", args.precision]
         if args.pad_buckets is not None:
@@ -93,3 +94,14 @@ def _measure(run: "Run", args: argparse.Namespace) -> None:
                 advance(1)
     except (CheckpointError, UnavailableError, httpx.HTTPError) as error:
         run.not_measured = str(error)
+
+
+def _fetch(name: str, args: argparse.Namespace) -> list[str]:
+    """Downloads the model now, outside any timing. Returns the options that serve it alone."""
+    from checkpoints.sources import locate, locate_encoder
+
+    if name == "instant":
+        folder = locate_encoder(instant.VARIANT.pin, args.encoder, args.offline)
+        return ["--only-instant", "--encoder", str(folder)]
+    folder = locate(name, options.sources(args)[name], args.offline)
+    return ["--no-packs", "--checkpoint", f"{name}={folder}"]

@@ -1,6 +1,7 @@
 """Parses the command line, runs the command, and turns its end into an exit status."""
 
 import argparse
+import faulthandler
 import logging
 import os
 import sys
@@ -88,6 +89,7 @@ def run(argv: list[str]) -> int:
 def main() -> NoReturn:
     os.umask(0o077)  # whatever is written is the owner's alone
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # the cores are the model's
+    faulthandler.enable()  # a crash in native code prints each thread's place, and no text
     allocator.configure()
     status = run(sys.argv[1:])
     if status == BAD_INPUT and os.environ.get(SUPERVISED_VARIABLE):

@@ -11,6 +11,7 @@ from sidecar.core.answerers import is_auto, names_a_pack, names_instant
 from sidecar.core.errors import SetupError
 from sidecar.core.settings import Settings
 from sidecar.decide import instant
+from sidecar.engine.plan import PRECISIONS
 from sidecar.filter.adapters import VARIANTS
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -69,11 +70,11 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--backend",
         choices=["auto", "torch", "mlx"],
         default="auto",
-        help="auto: as tuned, or torch",
+        help="auto: as tuned; on a Mac, the faster of the two",
     )
     add(
         "--precision",
-        choices=["auto", "fp32", "fp16", "bf16"],
+        choices=["auto", *PRECISIONS],
         default="auto",
         help="auto: as tuned, or fp16 on a GPU, fp32 on the CPU",
     )

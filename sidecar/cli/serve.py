@@ -11,6 +11,7 @@ from sidecar.core.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
 from sidecar.core.errors import SetupError
 from sidecar.core.home import API_KEY_VARIABLE, clean_key, read_key
 from sidecar.core.settings import Settings
+from sidecar.decide import instant
 
 
 def register(commands: options.Commands) -> None:
@@ -18,6 +19,7 @@ def register(commands: options.Commands) -> None:
         commands, "serve", "answer the Decisions API over HTTP", "serve --checkpoint english"
     )
     add_serve_options(parser)
+    parser.add_argument("--only-instant", action="store_true", help=argparse.SUPPRESS)  # for bench
     parser.set_defaults(run=run)
 
 
@@ -81,9 +83,10 @@ def run(args: argparse.Namespace) -> None:
         except OSError as error:
             raise SetupError(f"{args.log_file} cannot be written ({error.strerror}).") from error
     access = Access(api_key(args), loopback_only=is_loopback(args.host))
-    serve(
-        Engine(serve_settings(args)), access, load_config(args.config), listen(args.host, args.port)
-    )
+    settings = serve_settings(args)
+    if args.only_instant:
+        settings = replace(settings, checkpoints={}, preload=(instant.VARIANT,))
+    serve(Engine(settings), access, load_config(args.config), listen(args.host, args.port))
 
 
 def _port(text: str) -> int:

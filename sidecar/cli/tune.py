@@ -33,7 +33,7 @@ def tune(settings: Settings, seconds: float = DEFAULT_SECONDS) -> int:
     from sidecar.tools.measure.tuner import Tuner
 
     hardware = Hardware()
-    hardware.pick(settings.backend, settings.device)
+    hardware.pick(settings)
     tuning.read_plans()  # a file that cannot be added to is better found now
     print(f"{tuning.machine()}; {tuning.libraries()}")
     stored = 0

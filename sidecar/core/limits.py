@@ -10,3 +10,4 @@ REQUEST_TOKENS = 512 * 1024  # all of a request's rows together
 INSTANT_ROWS = 16_384  # each holds 6 KB of features until the request is answered
 QUEUED_TOKENS = 2 * REQUEST_TOKENS
 OPEN_REQUESTS = 256
+OPEN_FILES = 4096  # macOS gives 256, and a chat alone holds two sockets

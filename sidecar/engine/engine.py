@@ -21,6 +21,7 @@ from sidecar.engine.loader import Chore, Loader
 from sidecar.engine.metrics import Metrics
 from sidecar.engine.models import Models
 from sidecar.engine.scheduler import Scheduler, Scored, Work
+from sidecar.engine.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,8 @@ class Engine:
     def __init__(self, settings: Settings, hardware: Hardware | None = None) -> None:
         self.settings = settings
         self.metrics = Metrics()
-        self.models = Models(settings, hardware or Hardware(), self.metrics)
+        hardware = hardware or Hardware()
+        self.models = Models(settings, hardware, self.metrics)
         self.loader = Loader(settings, self.models, self._on_model_thread)
         self.device_picked: Future[None] = Future()  # from then on, work can be submitted
         self.started: Future[None] = Future()  # done once warm, or with what prevented it
@@ -41,6 +43,7 @@ class Engine:
         self._scheduler = Scheduler(
             lambda name: self.models.get(name).plan.token_budget, settings.cache, self.metrics
         )
+        self._upkeep = Upkeep(settings, hardware, self.models, self._scheduler.forget_answers)
         self._chores: deque[tuple[Chore, Future[None]]] = deque()
         self._fatal: BaseException | None = None  # from start-up; it ends the model thread
         self._closing = False
@@ -72,6 +75,7 @@ class Engine:
         else:
             with suppress(InvalidStateError):  # the model thread has died meanwhile
                 self.started.set_result(None)
+            self._scheduler.wake()
 
     def _on_model_thread(self, chore: Chore) -> None:
         """Waits for it, and raises its CheckpointError."""
@@ -99,6 +103,15 @@ class Engine:
         if work := self._scheduler.take(0):
             self._run(work)
 
+    def _pause_the_race(self) -> None:
+        if self._closing:
+            raise UnavailableError("The sidecar is stopping.")
+        try:
+            self._run_one_waiting()
+        except Exception as error:  # it must end the thread, and not only the race
+            self._fatal = error
+            raise
+
     def _live(self) -> None:
         try:
             self.models.pick_device()
@@ -106,8 +119,14 @@ class Engine:
             trimmed = time.monotonic()
             while not self._closing:
                 self._do_chores()
-                if work := self._scheduler.take(IDLE_CHECK_S):
+                if self.started.done():
+                    self._upkeep.race_one(self._pause_the_race)
+                cold = self._upkeep.has_cold_shapes()
+                if work := self._scheduler.take(0 if cold else IDLE_CHECK_S):
                     self._run(work)
+                else:
+                    self._upkeep.check_after_sleep()
+                    self._upkeep.warm_one_shape()
                 self.models.unload_idle()
                 if work and time.monotonic() > trimmed + TRIM_EVERY_S:
                     allocator.trim()  # or the heap would stay as large as its worst moment
@@ -124,6 +143,7 @@ class Engine:
             self.stopped.set_result(None)
 
     def _run(self, work: Work) -> None:
+        self._upkeep.check_after_sleep()
         try:
             runner = self.models.runner(work.checkpoint)
             started = time.perf_counter()
@@ -136,6 +156,7 @@ class Engine:
         if all(np.isfinite(part).all() for part in logits):
             self._device_errors = 0
             self._scheduler.finish(work, logits, time.perf_counter() - started)
+            self._upkeep.check_if_due(work.checkpoint)  # after the answer, which need not wait
         else:
             self._fail(work, FloatingPointError())
 
@@ -144,6 +165,8 @@ class Engine:
         if isinstance(error, CheckpointError):  # on demand; a restart would not mend it
             log.error("%s cannot be loaded: %s", name, error)
             self._scheduler.fail(work, UnavailableError(f"{name} cannot be loaded: {error}"))
+            if self._upkeep.has_seen_a_fault:  # a new process may get the GPU back
+                raise RuntimeError("the GPU has not recovered")
             return
         if isinstance(error, FloatingPointError):
             problem = "gave results that are not numbers, even in fp32. Run `laya-sidecar doctor`"

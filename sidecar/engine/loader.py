@@ -41,7 +41,7 @@ class Loader:
             step()
         if not settings.lazy:
             self.require_an_answerer()
-        if settings.preload:
+        if settings.preload and settings.checkpoints:
             with suppress(UnavailableError):  # only fetched, so that no request waits for it
                 self._models.encoder_files.open(ENGLISH_ENCODER)
 

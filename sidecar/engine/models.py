@@ -16,16 +16,19 @@ from checkpoints.manifest import Variant
 from sidecar.core.settings import Settings
 from sidecar.engine.encoder_files import EncoderFiles
 from sidecar.engine.hardware import Hardware
+from sidecar.engine.known_answer import KnownAnswer
 from sidecar.engine.metrics import Metrics
-from sidecar.engine.plan import Plan, default_plan, with_options
+from sidecar.engine.plan import REFERENCE, Plan, encoder_plan
 from sidecar.engine.runner import Runner
-from sidecar.engine.soundness import first_sound_runner
+from sidecar.engine.soundness import ParityGate, first_sound_runner, needs_check
 from sidecar.engine.tuning import choose_plan
 
 log = logging.getLogger(__name__)
 
 Weights = TypeVar("Weights", Checkpoint, Encoder)
 Pause = Callable[[], None]
+
+WORKING_BYTES = 500_000_000  # for activations, beside a second copy of the weights
 
 
 @dataclass
@@ -36,14 +39,15 @@ class Model(Generic[Weights]):
     checkpoint: Weights
     plan: Plan
     runner: Runner | None = None
-    checked: bool = False
     warning: str | None = None  # why the plan is not the one asked for
     last_used: float = 0.0
+    known_answer: KnownAnswer | None = None  # on a GPU
+    raced: bool = False
 
     @property
     def weight_bytes(self) -> int:
         parameters = sum(map(math.prod, self.checkpoint.shapes.values()))
-        return parameters * (4 if self.plan.precision == "fp32" else 2)
+        return parameters * {"fp32": 4, "int8": 1}.get(self.plan.precision, 2)
 
 
 class Models:
@@ -58,7 +62,7 @@ class Models:
         self._device = "cpu"
 
     def pick_device(self) -> None:
-        _, self._device = self._hardware.pick(self._settings.backend, self._settings.device)
+        _, self._device = self._hardware.pick(self._settings)
 
     @property
     def pending(self) -> list[str]:
@@ -76,7 +80,7 @@ class Models:
         if variant.key not in self.encoders:
             files = self.encoder_files.open(variant.pin)
             encoder = replace(files, adapter=variant.adapter, max_len=variant.max_len)
-            plan = with_options(default_plan("torch", self._device), self._settings)
+            plan = encoder_plan(self._device, self._settings)
             with self._opening:
                 self.encoders = {variant.key: Model(variant.name, encoder, plan)} | self.encoders
         return self.encoders[variant.key]
@@ -88,8 +92,8 @@ class Models:
         """Loads the checkpoint if need be, first unloading others to keep within the budget."""
         model = self.get(name)
         if model.runner is None:
-            while not self._fits(model) and (loaded := self._loaded()):
-                self._unload(min(loaded, key=lambda other: other.last_used), "the memory budget")
+            while not self._fits(model) and (loaded := self.loaded()):
+                self.unload(min(loaded, key=lambda other: other.last_used), "the memory budget")
             return self._load(model)
         return model.runner
 
@@ -98,9 +102,9 @@ class Models:
 
     def unload_idle(self) -> None:
         limit = self._settings.idle_unload_s
-        for model in self._loaded():
+        for model in self.loaded():
             if limit is not None and time.monotonic() - model.last_used >= limit:
-                self._unload(model, "being idle")
+                self.unload(model, "being idle")
 
     def admit(self, model: Model[Any], pause: Pause) -> None:
         """Loads it if it is to be warm. `pause` lets the models in memory answer meanwhile."""
@@ -114,39 +118,59 @@ class Models:
             log.info("%s will load on demand.", model.name)
         elif not model.runner:
             # Work done in a pause may load a model too, which a budget could not account for.
-            may_pause = budget is None and self._loaded()
+            may_pause = budget is None and self.loaded()
             self._load(model, pause if may_pause else lambda: None)
 
-    def _loaded(self) -> list[Model[Any]]:
+    def loaded(self) -> list[Model[Any]]:
         every = map(self.get, (*self.served, *self.encoders))
         return [model for model in every if model.runner]
 
     def _fits(self, model: Model[Any]) -> bool:
         budget = self._settings.memory_budget_bytes
-        return budget is None or sum(m.weight_bytes for m in (model, *self._loaded())) <= budget
+        return budget is None or sum(m.weight_bytes for m in (model, *self.loaded())) <= budget
 
-    def _unload(self, model: Model[Any], reason: str) -> None:
-        model.runner = None
+    def unload(self, model: Model[Any], reason: str) -> None:
+        model.runner = model.known_answer = None
         self._hardware.release(model.plan)
         log.info("Unloaded %s for %s.", model.name, reason)
 
+    def has_room_for_a_copy(self, model: Model[Any]) -> bool:
+        """Within the budget, even if every other model is loaded meanwhile."""
+        every = (model, *self.served.values(), *self.encoders.values())
+        budget = self._settings.memory_budget_bytes
+        within_budget = budget is None or sum(each.weight_bytes for each in every) <= budget
+        return within_budget and self._hardware.free_bytes() >= model.weight_bytes + WORKING_BYTES
+
+    def starter(self, model: Model[Any], pause: Pause) -> Callable[[Plan], Runner]:
+        on_batch = partial(self._metrics.count_batch, model.name)
+        return partial(
+            Runner, model.checkpoint, hardware=self._hardware, on_batch=on_batch, pause=pause
+        )
+
+    def adopt(self, model: Model[Any], runner: Runner) -> None:
+        model.known_answer = KnownAnswer(runner) if runner.plan.device != "cpu" else None
+        model.runner, model.plan = runner, runner.plan
+        model.last_used = time.monotonic()
+
     def _load(self, model: Model[Any], pause: Pause = lambda: None) -> Runner:
         started = time.monotonic()
-        on_batch = partial(self._metrics.count_batch, model.name)
-        hardware = self._hardware
-        start = partial(Runner, model.checkpoint, hardware=hardware, on_batch=on_batch, pause=pause)
+        hardware, start = self._hardware, self.starter(model, pause)
         try:
-            if model.checked or model.plan.device == "cpu":
-                runner = start(model.plan)
-            else:
-                runner, model.warning = first_sound_runner(
-                    model.checkpoint, model.plan, start, self._settings, hardware, pause
+            # A GPU is checked at every load: what it answers now becomes the known answer.
+            if needs_check(model.plan):
+                gate = ParityGate(model.checkpoint, hardware, pause)
+                runner, warning = first_sound_runner(
+                    gate, model.plan, start, self._settings, hardware
                 )
-                if model.warning:
-                    log.warning("%s: %s", model.name, model.warning)
-            hardware.release(runner.plan)  # before warm-up, whose kernels it would drop
+                if warning:
+                    model.warning = warning
+                    log.warning("%s: %s", model.name, warning)
+            else:
+                runner = start(model.plan)
+            hardware.release(REFERENCE)  # the host's memory only: the GPU keeps its warm kernels
             if self._settings.warm_up:
                 runner.warm_up()
+            self.adopt(model, runner)
         except CheckpointError:
             raise
         except Exception as error:
@@ -154,7 +178,5 @@ class Models:
                 f"{model.checkpoint.folder} failed to load with {model.plan} ({error}). "
                 "Run `laya-sidecar doctor`; if memory is short, serve fewer checkpoints."
             ) from error
-        model.runner, model.plan, model.checked = runner, runner.plan, True
-        model.last_used = time.monotonic()
         log.info("Loaded %s in %.1f s: %s.", model.name, model.last_used - started, model.plan)
         return runner

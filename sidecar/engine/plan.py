@@ -1,6 +1,6 @@
 """How one checkpoint is run: the options, with each `auto` resolved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from padding.ladder import fine_buckets
 from sidecar.core.settings import Settings
@@ -8,6 +8,7 @@ from sidecar.core.settings import Settings
 # Tokens a batch. A CPU is saturated by fewer, and smaller batches keep the queue moving.
 CPU_TOKEN_BUDGET = 1024
 GPU_TOKEN_BUDGET = 2048
+PRECISIONS = ("fp32", "fp16", "bf16", "int8")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,15 @@ REFERENCE = Plan("torch", "cpu", "fp32", (), CPU_TOKEN_BUDGET)
 def default_plan(backend: str, device: str) -> Plan:
     if device == "cpu":
         return Plan(backend, device, "fp32", (), CPU_TOKEN_BUDGET)
-    return Plan(backend, device, "fp16", fine_buckets(GPU_TOKEN_BUDGET), GPU_TOKEN_BUDGET)
+    # MLX's kernels take any length, so buckets would only add padding and a long warm-up.
+    buckets = () if backend == "mlx" else fine_buckets(GPU_TOKEN_BUDGET)
+    return Plan(backend, device, "fp16", buckets, GPU_TOKEN_BUDGET)
+
+
+def encoder_plan(device: str, settings: Settings) -> Plan:
+    """The small encoders run on torch, and never in int8: their heads were fitted to finer sums."""
+    plan = with_options(default_plan("torch", device), settings)
+    return replace(plan, precision="fp32") if plan.precision == "int8" else plan
 
 
 def with_options(plan: Plan, settings: Settings) -> Plan:

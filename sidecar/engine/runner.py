@@ -1,6 +1,7 @@
 """One checkpoint's weights on one device: rows in, logits out."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from checkpoints.checkpoint import Checkpoint, Network
 from checkpoints.encoder import Encoder
 from checkpoints.questions import MAX_OPTIONS
 from padding.batches import Batch, Logits, Row, blank, make_batch
-from padding.ladder import Ladder
+from padding.ladder import Ladder, Shape
 from sidecar.engine.hardware import Hardware, is_out_of_memory
 from sidecar.engine.plan import Plan
 
@@ -30,22 +31,43 @@ class Runner:
         self._hardware, self._on_batch, self._pause = hardware, on_batch, pause
         self.ladder = ladder_for(checkpoint, plan)
         self._network = hardware.load(checkpoint, plan, pause)
+        self._cold: deque[Shape] = deque()
+        self._warmed_at: int | None = None  # the hardware's count of kernel drops
 
     def warm_up(self) -> None:
         """A GPU compiles kernels for each new shape, so let it see them all before any request."""
-        for shape in self.ladder.shapes() if self.ladder else ():
+        self._start_warming()
+        while self.is_cold:
             self._pause()
-            try:
-                self._network.logits(blank(shape), shallow=True)
-            except Exception as error:
-                if not is_out_of_memory(error):
-                    raise
-                log.warning("Out of memory at %d tokens; warm-up stops there.", shape.tokens)
-                return
+            self.warm_one_shape()
+
+    @property
+    def is_cold(self) -> bool:
+        """Also once it has been warm, if the GPU has dropped its kernels since."""
+        if self._warmed_at not in (None, self._hardware.kernel_drops):
+            self._start_warming()
+        return bool(self._cold)
+
+    def warm_one_shape(self) -> None:
+        shape = self._cold.popleft()
+        try:
+            self._network.logits(blank(shape), shallow=True)
+        except Exception as error:
+            self._cold.clear()
+            if not is_out_of_memory(error):
+                raise
+            log.warning("Out of memory at %d tokens; warm-up stops there.", shape.tokens)
+
+    def _start_warming(self) -> None:
+        self._cold = deque(self.ladder.shapes() if self.ladder else ())
+        self._warmed_at = self._hardware.kernel_drops
 
     def run_unguarded(self, rows: Sequence[Row]) -> list[Logits]:
-        """Exactly what the plan computes, with no retry in fp32 to hide an overflow."""
-        return self._run(self._network, rows)
+        """For checks: exactly what the plan computes, with no retry in fp32, and uncounted."""
+        batches = [
+            make_batch(part, self.ladder) for part in _within_budget(rows, self.plan.token_budget)
+        ]
+        return [logits for batch in batches for logits in batch.split(self._network.logits(batch))]
 
     def run(self, rows: Sequence[Row]) -> list[Logits]:
         logits = self._run(self._network, rows)

@@ -120,6 +120,10 @@ class Scheduler:
             self._woken = True
             self._changed.notify()
 
+    def forget_answers(self) -> None:
+        with self._changed:
+            self._cache.clear()
+
     def finish(self, work: Work, logits: Sequence[Logits], seconds: float) -> None:
         with self._changed:
             jobs = {job for task in work.tasks for job in task.jobs}

@@ -1,4 +1,4 @@
-"""The plans that `tune` found best, by hardware, library versions, checkpoint and device."""
+"""The plans that `tune` or a race found best, by machine, libraries, checkpoint and device."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ from sidecar.core.home import home, write_private
 from sidecar.core.settings import Settings
 from sidecar.core.stored import read_entries
 from sidecar.engine.hardware import Hardware
-from sidecar.engine.plan import Plan, default_plan, with_options
+from sidecar.engine.plan import PRECISIONS, Plan, default_plan, with_options
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ FORMAT = 1
 
 def choose_plan(settings: Settings, checkpoint: Checkpoint, hardware: Hardware) -> Plan:
     """Named options first, then what was tuned, then the device's defaults."""
-    backend, device = hardware.pick(settings.backend, settings.device)
+    backend, device = hardware.pick(settings)
     try:
         tuned = stored_plan(checkpoint, device)
     except SetupError as error:
@@ -45,7 +45,16 @@ def stored_plan(checkpoint: Checkpoint, device: str) -> Plan | None:
 
 
 def store_plan(checkpoint: Checkpoint, plan: Plan) -> None:
-    plans = read_plans() | {_key(checkpoint, plan.device): plan}
+    _write(read_plans() | {_key(checkpoint, plan.device): plan})
+
+
+def forget_plan(checkpoint: Checkpoint, device: str) -> None:
+    plans = read_plans()
+    plans.pop(_key(checkpoint, device), None)
+    _write(plans)
+
+
+def _write(plans: dict[str, Plan]) -> None:
     content = {"version": FORMAT, "plans": {key: asdict(plan) for key, plan in plans.items()}}
     write_private(tuning_file(), json.dumps(content, indent=1).encode())
 
@@ -92,7 +101,7 @@ def _key(checkpoint: Checkpoint, device: str) -> str:
 def _plan(fields: dict[str, Any]) -> Plan:
     plan = replace(Plan(**fields), pad_buckets=tuple(fields["pad_buckets"]))
     sizes = (*plan.pad_buckets, plan.token_budget, plan.threads or 1)
-    known = plan.backend in ("torch", "mlx") and plan.precision in ("fp32", "fp16", "bf16")
+    known = plan.backend in ("torch", "mlx") and plan.precision in PRECISIONS
     if not known or not all(type(size) is int and size > 0 for size in sizes):
         raise ValueError("not a plan")
     if plan.pad_buckets and plan.token_budget > max(plan.pad_buckets):

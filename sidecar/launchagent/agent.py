@@ -43,6 +43,8 @@ class Agent:
         listen(self.host, self.port).close()  # or another program's /readyz would pass for ours
         # launchd neither creates the folder of this file nor rotates it.
         launch_log(self.home).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if launch_log(self.home).exists():  # it may hold the trace of a crash
+            launch_log(self.home).replace(f"{launch_log(self.home)}.1")
         launch_log(self.home).write_text("")
         launchctl.start(plist_path())
         self._wait_until_ready()
@@ -53,16 +55,21 @@ class Agent:
         if job is None:
             return False, "installed but not loaded. Run `laya-sidecar service restart`."
         if job.pid is None:
+            end = (
+                f"killed by {job.last_signal}"
+                if job.last_signal
+                else f"last exit code {job.last_exit}"
+            )
             return False, (
-                f"stopped (last exit code {job.last_exit}). `laya-sidecar service logs` says why; "
+                f"stopped ({end}). `laya-sidecar service logs` says why; "
                 "mend that, then run `laya-sidecar service restart`."
             )
+        running = f"running as pid {job.pid}"
+        if job.last_signal:
+            running += f" after {job.last_signal} killed the last one"
         if probe(self.url, "/readyz") is None:
-            return (
-                False,
-                f"running as pid {job.pid}, not ready yet. See `laya-sidecar service logs`.",
-            )
-        return True, f"running as pid {job.pid}, ready at {self.url}"
+            return False, f"{running}, not ready yet. See `laya-sidecar service logs`."
+        return True, f"{running}, ready at {self.url}"
 
     def last_lines(self, count: int) -> str:
         lines: deque[str] = deque(maxlen=count)
@@ -75,7 +82,7 @@ class Agent:
         deadline = time.monotonic() + READY_TIMEOUT_S
         while probe(self.url, "/readyz") is None:
             job = launchctl.job()
-            if job is None or (job.pid is None and job.last_exit is not None):
+            if job is None or (job.pid is None and job.has_ended_before):
                 raise SetupError(
                     f"The service stopped while starting. Its log ends:\n{self.last_lines(8)}"
                 )

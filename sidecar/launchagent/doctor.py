@@ -31,7 +31,7 @@ class Finding:
 
 def check_models(settings: Settings, hardware: Hardware) -> Iterator[Finding]:
     try:
-        backend, device = hardware.pick(settings.backend, settings.device)
+        backend, device = hardware.pick(settings)
     except SetupError as error:
         yield Finding("device", False, str(error))
         return
@@ -107,10 +107,9 @@ def _check_precision(
         return Finding(subject, False, f"{plan} failed ({error}). {remedy}.")
     finally:
         hardware.release(plan)
-    if parity.worst_gap(checkpoint, rows, reference, reference) > 0:
+    if parity.measure_gap(checkpoint, rows, reference, reference).problem:
         return Finding(subject, False, "its results are not numbers. Get the weights again.")
-    gap = parity.worst_gap(checkpoint, rows, logits, reference)
-    text = f"{plan}: {gap:.4f} from CPU fp32"
-    if gap > parity.TOLERANCE:
-        return Finding(subject, False, f"{text}, over {parity.TOLERANCE}. {remedy}.")
-    return Finding(subject, True, text)
+    gap = parity.measure_gap(checkpoint, rows, logits, reference)
+    if gap.problem:
+        return Finding(subject, False, f"{plan} {gap.problem}. {remedy}.")
+    return Finding(subject, True, f"{plan}: {gap}")

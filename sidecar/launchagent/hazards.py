@@ -26,7 +26,7 @@ def hazards(environment: Path, paths: Iterable[Path]) -> list[str]:
     if any(_is_inside(environment, folder) for folder in (*THROWAWAY, tempfile.gettempdir())):
         found.append(
             f"{environment} is a throwaway environment, and the service ends when it is cleaned "
-            "up. Install with `pipx install` or `uv tool install`, and install the service again."
+            "up. Run `make service`, which installs a lasting one."
         )
     return found
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -21,6 +22,11 @@ POLL_S = 0.25
 class Job:
     pid: int | None
     last_exit: int | None
+    last_signal: str | None  # such as SIGSEGV, if that is how it last ended
+
+    @property
+    def has_ended_before(self) -> bool:
+        return self.last_exit is not None or self.last_signal is not None
 
 
 def available() -> bool:
@@ -37,7 +43,7 @@ def require() -> None:
 
 
 def job() -> Job | None:
-    """None if it is not loaded. `print` has no stable format, so only two fields are read."""
+    """None if it is not loaded. `print` has no stable format, so only three fields are read."""
     result = _run("print", _target(), allowed=(UNKNOWN_SERVICE, NO_SUCH_JOB))
     if result.returncode:
         return None
@@ -46,7 +52,16 @@ def job() -> Job | None:
         found = re.search(rf"^\s*{field} = (\d+)", result.stdout, re.MULTILINE)
         return int(found[1]) if found else None
 
-    return Job(number("pid"), number("last exit code"))
+    # Such as "last terminating signal = Segmentation fault: 11".
+    killed = re.search(r"^\s*last terminating signal = .*?(\d+)\s*$", result.stdout, re.MULTILINE)
+    return Job(number("pid"), number("last exit code"), _name(int(killed[1])) if killed else None)
+
+
+def _name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
 
 
 def stop() -> None:

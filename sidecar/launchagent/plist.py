@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
+from sidecar.core import limits
 from sidecar.core.errors import SetupError
 from sidecar.core.home import HOME_VARIABLE
 
@@ -40,6 +41,7 @@ def render(
         "ThrottleInterval": 10,
         "ExitTimeOut": EXIT_TIMEOUT_S,
         "ProcessType": "Interactive",  # anything else is throttled
+        "SoftResourceLimits": {"NumberOfFiles": limits.OPEN_FILES},
         "Umask": 0o077,
         "StandardOutPath": str(launch_log(home)),
         "StandardErrorPath": str(launch_log(home)),

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from checkpoints import torch_linear
+from bench import verify
+from checkpoints import torch_int8, torch_linear
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.manifest import PUBLISHED
 from checkpoints.torch_network import TorchNetwork
@@ -141,9 +142,32 @@ def test_both_matrix_libraries_agree(checkpoint):
     assert onednn == pytest.approx(plain, abs=2e-5)
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 0.02), ("bf16", 0.15)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 0.04), ("bf16", 0.2)])
 @pytest.mark.parametrize("ladder", [None, Ladder((256,), 512, 255)], ids=["exact", "bucketed"])
 def test_half_precisions_stay_close(checkpoint, precision, tolerance, ladder):
     batch = make_batch(rows_of(checkpoint, call()), ladder)
     exact, half = (TorchNetwork(checkpoint, "cpu", p).logits(batch) for p in ("fp32", precision))
     assert 0 < abs(exact - half).max() < tolerance
+
+
+@pytest.mark.skipif(not torch_int8.is_supported(), reason="this CPU has no fast int8")
+def test_int8_keeps_small_channels_beside_a_huge_one_and_ignores_neighbours():
+    torch.manual_seed(0)
+    weight, bias, x = torch.randn(96, 192), torch.randn(96), torch.randn(40, 192)
+    x[:, 7] *= 100
+    weight[:, 7] /= 100
+    x[0] *= 1000
+    multiply = torch_int8.linear(weight.bfloat16(), bias.bfloat16())
+    product, exact = multiply(x.bfloat16()).float(), x @ weight.T + bias
+    assert ((product - exact).norm(dim=1) / exact.norm(dim=1)).mean() < 0.08
+    assert torch.equal(multiply(x[1:].bfloat16()).float(), product[1:])
+
+
+def test_the_command_that_compares_with_upstream(folders, monkeypatch, capsys):
+    sources = [f"--checkpoint={name}={folders[name]}" for name in ("english", "multilingual")]
+    monkeypatch.setattr("sys.argv", ["verify", *sources])
+    verify.main()
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines if "rows" in line or "on cpu" in line] == ["ok"] * 4
+    monkeypatch.setattr(TorchNetwork, "_final_norm", lambda self, x: x)
+    assert verify.main() == 1

@@ -9,15 +9,19 @@ from sidecar.engine.hardware import Hardware
 class Scripted(Hardware):
     """Computes on the CPU whatever the device. `effect(plan, batch, logits)` alters or raises."""
 
-    def __init__(self, effect=None, devices=("cpu",), compute=True):
+    def __init__(self, effect=None, devices=("cpu",), compute=True, mlx=False):
         self.compute = compute  # else a marker's logit is its position, at no cost
-        self.effect, self._devices = effect, list(devices)
+        self.effect, self._devices = effect, {"torch": list(devices), "mlx": list(devices) * mlx}
+        self.kernels, self.free = set(), 2**33  # kernels: a (model, shape) for each that is warm
         self.loads, self.batches, self.warmed, self.threads = [], [], [], set()
         self.gate = threading.Event()  # clear it to hold the model thread inside a batch
         self.gate.set()
 
     def devices(self, backend):
-        return self._devices
+        return self._devices[backend]
+
+    def free_bytes(self):
+        return self.free
 
     def load(self, checkpoint, plan, pause):
         self.loads.append(plan)
@@ -25,14 +29,16 @@ class Scripted(Hardware):
         network = super().load(
             checkpoint, replace(plan, backend="torch", device="cpu", precision="fp32"), pause
         )
-        return _Network(self, plan, network)
+        return _Network(self, plan, network, checkpoint.folder.name)
 
-    def release(self, plan):
-        pass
+    def empty_cache(self, plan):
+        if plan.backend == "torch" and plan.device != "cpu":  # as on MPS, those of every model
+            self.kernels.clear()
 
 
 class _Network:
-    def __init__(self, hardware, plan, network):
+    def __init__(self, hardware, plan, network, name):
+        self._name = name
         self._hardware, self._plan, self._network = hardware, plan, network
 
     def logits(self, batch, shallow=False):
@@ -40,6 +46,7 @@ class _Network:
         hardware.threads.add(threading.get_ident())
         if shallow:
             hardware.warmed.append(batch.shape)
+            hardware.kernels.add((self._name, batch.shape))
             return None
         hardware.batches.append(batch)
         assert hardware.gate.wait(60)

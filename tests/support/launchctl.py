@@ -43,7 +43,10 @@ def act(folder, state, verb, arguments):
         if running:
             print(f"\tstate = running\n\tpid = {(folder / 'pid').read_text()}")
         code = (folder / "exit").read_text() if (folder / "exit").exists() else "(never exited)"
-        print(f"\tlast exit code = {code}")
+        if code.startswith("-"):
+            print(f"\tlast terminating signal = {signal.strsignal(-int(code))}: {-int(code)}")
+        else:
+            print(f"\tlast exit code = {code}")
     elif verb == "bootout":
         if not state["loaded"]:
             return 3

@@ -16,8 +16,9 @@ from sidecar.core.home import API_KEY_VARIABLE
 
 
 @contextmanager
-def child_sidecar(arguments: Sequence[str]) -> Iterator[httpx.Client]:
-    """Yields once it is ready."""
+def child_sidecar(arguments: Sequence[str], start_s: float) -> Iterator[httpx.Client]:
+    """Yields once it is ready. Raises UnavailableError if that takes more than `start_s`."""
+    deadline = time.monotonic() + start_s
     with listen(DEFAULT_HOST, 0) as spare:
         port = spare.getsockname()[1]
     command = [sys.executable, "-P", "-m", "sidecar", "serve", "--port", str(port), *arguments]
@@ -27,7 +28,7 @@ def child_sidecar(arguments: Sequence[str]) -> Iterator[httpx.Client]:
         subprocess.Popen(command, stderr=log, env=environment) as process,
         httpx.Client(
             base_url=base_url(DEFAULT_HOST, port),
-            timeout=900,
+            timeout=start_s,
             trust_env=False,
             limits=httpx.Limits(max_connections=None),
         ) as client,
@@ -37,6 +38,8 @@ def child_sidecar(arguments: Sequence[str]) -> Iterator[httpx.Client]:
                 if process.poll() is not None:
                     log.seek(0)
                     raise UnavailableError(" ".join(log.read().splitlines()[-2:]))
+                if time.monotonic() > deadline:
+                    raise UnavailableError(f"it was not ready after {start_s:.3g} s")
                 time.sleep(0.02)
             yield client
         finally:

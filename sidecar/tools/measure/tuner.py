@@ -5,7 +5,6 @@ for a new shape is part of what is being measured.
 """
 
 import os
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,13 +17,11 @@ from sidecar.core.settings import Settings
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.plan import REFERENCE, Plan, default_plan, with_options
+from sidecar.engine.race import MARGIN, speed_ratio
 from sidecar.engine.runner import Runner
 from sidecar.tools.measure import workloads
 from sidecar.wire.typesafe import TypeSafeCall
 
-MARGIN = 1.05  # a rival must win by more than noise
-HOPELESS = 1.5
-LEAST_ROUNDS, MOST_ROUNDS = 2, 15
 RIVALS_EXPECTED = 8  # for sharing out the time
 
 
@@ -51,9 +48,7 @@ class Tuner:
 
     def trials(self) -> Iterator[Trial]:
         settings = self._settings
-        first = with_options(
-            default_plan(*self._hardware.pick(settings.backend, settings.device)), settings
-        )
+        first = with_options(default_plan(*self._hardware.pick(settings)), settings)
         tried = {first}
         yield self._try(first)
         for vary in self._variations(first.device):
@@ -71,9 +66,11 @@ class Tuner:
             and device != "cpu"
             and device in self._hardware.devices("mlx")
         ):
-            yield lambda plan: replace(plan, backend="mlx")
+            yield lambda plan: replace(plan, backend="mlx", pad_buckets=())
         yield lambda plan: replace(plan, precision="fp32")
         yield lambda plan: replace(plan, precision="bf16" if device == "cpu" else "fp16")
+        if device == "cpu" and self._settings.backend != "mlx" and self._hardware.has_int8():
+            yield lambda plan: replace(plan, precision="int8")
         if device == "cpu":
             half = max(1, (os.cpu_count() or 1) // 2)
             yield lambda plan: replace(plan, threads=half if plan.backend == "torch" else None)
@@ -98,26 +95,18 @@ class Tuner:
             logits = self._reference if plan == REFERENCE else rival.run_unguarded(self._probe)
         except (RuntimeError, MemoryError) as error:
             return Trial(plan, f"failed: {error}")
-        gap = parity.worst_gap(self._checkpoint, self._probe, logits, self._reference)
-        if gap > parity.TOLERANCE:
-            return Trial(plan, f"rejected: {gap:.3f} from CPU fp32, over {parity.TOLERANCE}")
+        gap = parity.measure_gap(self._checkpoint, self._probe, logits, self._reference)
+        if gap.problem:
+            return Trial(plan, f"rejected: it {gap.problem}")
         self._best = rival
-        return Trial(plan, f"kept: {said}, {gap:.4f} from CPU fp32")
+        return Trial(plan, f"kept: {said}, {gap}")
 
     def _speed_ratio(self, best: Runner, rival: Runner) -> float:
         budgets = (best.plan.token_budget, rival.plan.token_budget)
-        stop = min(self._deadline, time.monotonic() + self._share)
-        ratios: list[float] = []
+        tokens = max(budgets) if budgets[0] != budgets[1] else 0
+        seconds = min(self._deadline - time.monotonic(), self._share)
         rival.run(self._probe[:1])
-        while len(ratios) < LEAST_ROUNDS or (len(ratios) < MOST_ROUNDS and time.monotonic() < stop):
-            requests = self._requests(max(budgets) if budgets[0] != budgets[1] else 0)
-            order = (best, rival) if len(ratios) % 2 else (rival, best)
-            seconds = {runner: _time(runner, requests) for runner in order}
-            ratios.append(seconds[best] / seconds[rival])
-            if max(ratios) < 1 / HOPELESS:
-                break
-        # Of an even count the lower middle, so that one lucky round of two decides nothing.
-        return statistics.median_low(ratios)
+        return speed_ratio(best, rival, lambda _: self._requests(tokens), seconds)
 
     def _requests(self, tokens: int) -> list[list[Row]]:
         """Everyday requests; or one of about `tokens`, since only a full batch tests a budget."""
@@ -138,10 +127,3 @@ class Tuner:
 
 def _with_budget(plan: Plan, budget: int) -> Plan:
     return replace(plan, token_budget=budget, pad_buckets=plan.pad_buckets and fine_buckets(budget))
-
-
-def _time(runner: Runner, requests: list[list[Row]]) -> float:
-    started = time.perf_counter()
-    for rows in requests:
-        runner.run(rows)
-    return time.perf_counter() - started

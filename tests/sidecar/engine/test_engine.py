@@ -115,7 +115,7 @@ def test_fp16_that_drifts_at_start_gives_way_to_fp32_loudly(english, caplog, val
     ) as client:
         health = client.get("/healthz").json()
     assert (health["device"], health["precision"]) == ("mps", "fp32")
-    assert "over the limit of 0.02" in health["checkpoints"]["english"]["warning"]
+    assert "over the limit of 0.04" in health["checkpoints"]["english"]["warning"]
     assert "Using fp32 on mps instead" in caplog.text
 
 

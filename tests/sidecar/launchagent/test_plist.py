@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from sidecar.cli.main import build_parser
+from sidecar.core import limits
 from sidecar.launchagent import plist
 from sidecar.launchagent.hazards import hazards
 from tests.support.launchctl import bare_launch
@@ -23,18 +24,19 @@ def test_keys_and_types_are_launchds(user):
     assert {key: type(value) for key, value in agent.items()} == {
         **dict.fromkeys(["Label", "ProcessType", "StandardOutPath", "StandardErrorPath"], str),
         **dict.fromkeys(["ExitTimeOut", "ThrottleInterval", "Umask"], int),
-        **dict.fromkeys(["EnvironmentVariables", "KeepAlive"], dict),
+        **dict.fromkeys(["EnvironmentVariables", "KeepAlive", "SoftResourceLimits"], dict),
         "ProgramArguments": list,
         "RunAtLoad": bool,
     }
     assert (agent["ProcessType"], agent["KeepAlive"]) == ("Interactive", {"SuccessfulExit": False})
+    assert agent["SoftResourceLimits"]["NumberOfFiles"] > 2 * limits.OPEN_REQUESTS
     assert list(user.iterdir()) == []
 
 
 def test_the_example_is_what_the_generator_writes():
     home = Path("/Users/you/Library/Application Support/laya-sidecar")
     arguments = [*printed()["ProgramArguments"][4:-1], str(plist.service_log(home))]
-    python = Path("/Users/you/laya-sidecar/.venv/bin/python")
+    python = Path("/Users/you/.local/lib/laya-sidecar/bin/python")
     example = ROOT / "launchd" / f"{plist.LABEL}.plist"
     assert example.read_bytes() == plist.render(python, arguments, home, {})
 

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import signal
 import textwrap
 
 import pytest
@@ -8,7 +10,7 @@ import yaml
 from sidecar.core.address import listen
 from sidecar.launchagent.plist import plist_path
 from tests.support.samples import call
-from tests.support.serving import cli, client_for, free_port
+from tests.support.serving import cli, client_for, free_port, wait_until
 
 
 def calls(launchd):
@@ -90,6 +92,15 @@ def test_a_service_that_stops_while_starting_is_reported_with_its_log(launchd, f
     status = cli("service", "status")
     assert (status.returncode, "stopped (last exit code 0)" in status.stdout) == (1, True)
     assert "PROBLEM service: stopped" in cli("doctor", "--checkpoint", "english=/nowhere").stdout
+
+
+def test_a_crash_leaves_a_trace_and_status_names_the_signal(launchd, folders):
+    source = f"english={folders['english']}"
+    assert cli("service", "install", "--port", free_port(), "--checkpoint", source).returncode == 0
+    os.kill(int((launchd / "pid").read_text()), signal.SIGSEGV)
+    wait_until((launchd / "exit").exists)
+    assert "stopped (killed by SIGSEGV)" in cli("service", "status").stdout
+    assert "Segmentation fault" in cli("service", "logs", "-n", 200).stdout
 
 
 def test_without_a_desktop_login(launchd):

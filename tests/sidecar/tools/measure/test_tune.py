@@ -6,7 +6,7 @@ import pytest
 
 from checkpoints.checkpoint import Checkpoint
 from sidecar.core.settings import Settings
-from sidecar.engine import tuning
+from sidecar.engine import race, tuning
 from sidecar.engine.plan import REFERENCE, Plan
 from sidecar.tools.measure import tuner as module
 from sidecar.tools.measure.tuner import Tuner
@@ -22,7 +22,8 @@ def tune(checkpoint, monkeypatch):
     clock = SimpleNamespace(now=0.0)
     clock.monotonic = clock.perf_counter = lambda: clock.now
     monkeypatch.setattr(module, "time", clock)
-    monkeypatch.setattr(module, "MOST_ROUNDS", 2)
+    monkeypatch.setattr(race, "time", clock)
+    monkeypatch.setattr(race, "MOST_ROUNDS", 2)
 
     def run(drifts=lambda plan: False, seconds=1e9, **options):
         def effect(plan, batch, logits):
@@ -33,7 +34,7 @@ def tune(checkpoint, monkeypatch):
         tuner = Tuner(
             checkpoint,
             Settings(**options),
-            Scripted(effect, ["mps", "cpu"], compute=False),
+            Scripted(effect, ["mps", "cpu"], compute=False, mlx=True),
             seconds,
         )
         return [trial.verdict for trial in tuner.trials()], tuner.winner
