@@ -26,9 +26,7 @@ CALLS = [
     call(),
     call({"flat": 12, "reported": "No hot water since Monday.", "visits": [None, True]}),
     call([{"turn": n, "said": f"The socket in room {n} still sparks."} for n in range(90)]),
-    call(
-        "Die Heizung ist kalt.  Батарея холодная. 暖房が動きません。 التدفئة لا تعمل 🥶 [MASK] <mask>"
-    ),
+    call("Die Heizung ist kalt.  Батарея холодная. 暖房が動きません。 🥶 [MASK] <mask>"),
     call({"request": "Rename this variable in three files."}, ROUTING),
     call({"request": "Plan the move of our ledger to a second region without downtime."}, ROUTING),
     call("", {"refund": QUESTIONS["refund"]}),

@@ -4,7 +4,6 @@ import logging
 import resource
 import signal
 import socket
-import threading
 
 import uvicorn
 
@@ -14,7 +13,6 @@ from sidecar.core import limits
 from sidecar.core.address import base_url
 from sidecar.core.answerers import INSTANT
 from sidecar.core.config import Config
-from sidecar.core.language import load_identifier
 from sidecar.engine.engine import Engine
 
 log = logging.getLogger(__name__)
@@ -59,7 +57,6 @@ def serve(engine: Engine, access: Access, config: Config, listener: socket.socke
     engine.started.add_done_callback(announce)
     engine.loader.encoders_loaded.add_done_callback(announce_instant)
     engine.start()
-    threading.Thread(target=load_identifier, daemon=True).start()
     server.run([listener])
     engine.close(timeout=1)
     if engine.stopped.done():

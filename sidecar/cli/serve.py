@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sidecar.core import logs
 from sidecar.core.address import DEFAULT_HOST, DEFAULT_PORT, is_loopback, listen
 from sidecar.core.errors import SetupError
 from sidecar.core.home import API_KEY_VARIABLE, clean_key, read_key
+from sidecar.core.language import load_identifier
 from sidecar.core.settings import Settings
 from sidecar.decide import instant
 
@@ -72,6 +74,7 @@ def api_key(args: argparse.Namespace) -> str | None:
 
 
 def run(args: argparse.Namespace) -> None:
+    threading.Thread(target=load_identifier, daemon=True).start()  # it unpacks beside the imports
     from sidecar.api.access import Access
     from sidecar.api.server import serve
     from sidecar.core.config_file import load_config

@@ -3,8 +3,13 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+PIECE_BYTES = 24 << 20  # under the threshold below, so that it comes from the heap
 
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -19,6 +24,17 @@ def configure() -> None:
         _libc.mallopt(M_ARENA_MAX, 1)  # a thread's own arena ignores the trim threshold
         _libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc accepts
         _libc.mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+@contextmanager
+def faulted_in(size: int) -> Iterator[None]:
+    """Leaves this much free heap with its pages in place, until the block ends.
+
+    Page faults are half the time of a load on Linux, and a core is idle while torch is imported.
+    """
+    pieces = [np.ones(PIECE_BYTES, np.uint8) for _ in range(size // PIECE_BYTES if _libc else 0)]
+    del pieces[:-1]  # the last stays on top of the heap, which then cannot shrink
+    yield
 
 
 def trim() -> None:

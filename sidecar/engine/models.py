@@ -14,11 +14,12 @@ from checkpoints.encoder import Encoder
 from checkpoints.errors import CheckpointError
 from checkpoints.manifest import Variant
 from sidecar.core.settings import Settings
+from sidecar.engine import allocator
 from sidecar.engine.encoder_files import EncoderFiles
 from sidecar.engine.hardware import Hardware
 from sidecar.engine.known_answer import KnownAnswer
 from sidecar.engine.metrics import Metrics
-from sidecar.engine.plan import REFERENCE, Plan, encoder_plan
+from sidecar.engine.plan import BYTES_PER_WEIGHT, Plan, encoder_plan
 from sidecar.engine.runner import Runner
 from sidecar.engine.soundness import ParityGate, first_sound_runner, needs_check
 from sidecar.engine.tuning import choose_plan
@@ -47,7 +48,7 @@ class Model(Generic[Weights]):
     @property
     def weight_bytes(self) -> int:
         parameters = sum(map(math.prod, self.checkpoint.shapes.values()))
-        return parameters * {"fp32": 4, "int8": 1}.get(self.plan.precision, 2)
+        return parameters * BYTES_PER_WEIGHT[self.plan.precision]
 
 
 class Models:
@@ -167,7 +168,7 @@ class Models:
                     log.warning("%s: %s", model.name, warning)
             else:
                 runner = start(model.plan)
-            hardware.release(REFERENCE)  # the host's memory only: the GPU keeps its warm kernels
+            allocator.trim()  # the host's memory only, so that the GPU keeps its warm kernels
             if self._settings.warm_up:
                 runner.warm_up()
             self.adopt(model, runner)

@@ -8,7 +8,8 @@ from sidecar.core.settings import Settings
 # Tokens a batch. A CPU is saturated by fewer, and smaller batches keep the queue moving.
 CPU_TOKEN_BUDGET = 1024
 GPU_TOKEN_BUDGET = 2048
-PRECISIONS = ("fp32", "fp16", "bf16", "int8")
+BYTES_PER_WEIGHT = {"fp32": 4, "fp16": 2, "bf16": 2, "int8": 1}
+PRECISIONS = tuple(BYTES_PER_WEIGHT)
 
 
 @dataclass(frozen=True)
