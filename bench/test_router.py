@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sidecar.privacy.reading import flatten
+from sidecar.privacy.flattening import flatten
 from sidecar.privacy.rules import Rules
 from tests.support.routing import chat, make_world
 from tests.support.serving import client_for, sidecar

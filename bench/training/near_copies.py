@@ -1,11 +1,14 @@
 """Tells whether a text is one of a set, or nearly, so that no evaluation case is trained on."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 NEAR = 0.7  # the Jaccard similarity of two texts' words
 RUN = 3  # words in a row that near copies are sure to share
+EVALUATION = Path(__file__).parents[1] / "evaluation"
 
 
 class NearCopies:
@@ -22,6 +25,16 @@ class NearCopies:
             if any(len(own & other) >= NEAR * len(own | other) for other in rivals):
                 return True
         return False
+
+
+def evaluation_texts(other_cases: Iterable[Path] = ()) -> Iterator[str]:
+    """This project's evaluation requests, and those of files in system-one-router's format."""
+    for path in EVALUATION.glob("*.jsonl"):
+        yield from (json.loads(line)["request"] for line in path.read_bytes().splitlines())
+    for path in EVALUATION.glob("privacy/*.txt"):
+        yield from path.read_text().replace("\\n", " ").splitlines()
+    for path in other_cases:
+        yield from (case["prompt"] for case in json.loads(path.read_bytes()))
 
 
 def _texts(state: object) -> Iterator[list[str]]:

@@ -48,7 +48,7 @@ class _Lanes:
 class Trainable:
     def __init__(self, encoder: Encoder, dtype: torch.dtype, compiled: bool) -> None:
         self._spec, self._dtype = encoder.encoder, dtype
-        self._weights = load_file(encoder.weights)
+        self._weights = load_file(encoder.weights, device=str(torch.get_default_device()))
         self.adapter: dict[str, Tensor] = {}
         for name, weight in self._weights.items():
             if name.startswith("layers.") and weight.dim() == 2:
