@@ -34,7 +34,7 @@ models:
     default_skill: 0.62
 
   - id: anthropic/claude-sonnet-5
-    price: { in: 2, out: 10 }
+    price: { in: 2, out: 10, cache_read: 0.2, cache_write: 2.5 }
     context: 1000000
     tools: true
     vision: true

@@ -6,6 +6,7 @@ fp32: activations reach tens of thousands, where 16 bits would lose whole units.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import torch
 from safetensors import safe_open
@@ -29,6 +30,8 @@ DTYPES = {
     "int8": torch.bfloat16,
 }
 DEFAULT_THREADS = torch.get_num_threads()
+# Over half of an encoder's memory, and the same under every adapter.
+_EMBEDDINGS: WeakValueDictionary[object, Tensor] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,12 @@ class ModernBert:
 
             for name in shapes:
                 pause()
-                if is_layer_matrix(name, shapes):
+                if name == EMBEDDINGS and isinstance(model, Encoder):
+                    key = model.weights, self._device, self._dtype
+                    shared = _EMBEDDINGS.get(key)
+                    self._tensors[name] = read(name, self._dtype) if shared is None else shared
+                    _EMBEDDINGS[key] = self._tensors[name]
+                elif is_layer_matrix(name, shapes):
                     prefix = name.removesuffix("weight")
                     bias = read(prefix + "bias", self._dtype) if prefix + "bias" in shapes else None
                     self._linears[prefix] = make_linear(read(name, self._dtype), bias)

@@ -1,5 +1,6 @@
 """The table of routes."""
 
+import logging
 from functools import partial
 from typing import cast
 
@@ -16,9 +17,10 @@ from sidecar.api.assembly import build_router
 from sidecar.api.chat import ChatRoutes
 from sidecar.api.dialects import DECISION_ROUTES, dialect_of, error_response
 from sidecar.api.gate import Gate
-from sidecar.api.handling import admitted
+from sidecar.api.handling import Admitted
 from sidecar.api.status import Status
 from sidecar.core.config import Config
+from sidecar.core.errors import UnavailableError
 from sidecar.decide.best import BestDecider
 from sidecar.decide.escalation import with_escalation
 from sidecar.decide.providers import Providers
@@ -29,25 +31,35 @@ from sidecar.store.database import Database
 from sidecar.store.ledger import Ledger
 from sidecar.store.marks import Marks
 
+log = logging.getLogger(__name__)
+
+CHAT_ROUTES = ("/v1/chat/completions", "/v1/messages", "/v1/responses")
+
 
 def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     decider = BestDecider(engine)
     database, offline = Database(), engine.settings.offline
-    providers = Providers(config, decider, Marks(database), offline)
+    config, marks = config.when(offline), Marks(database)
+    try:
+        marks.digest("")  # opens the database and its key
+    except UnavailableError as error:
+        log.error("Chats are refused, and decisions go on. %s", error)
+    providers = Providers(config, decider, marks, offline, decider.detector)
     chats = ChatRoutes(build_router(config, providers, Ledger(database), offline))
-    chat_models = ["private", *(model.id for model in config.models)] if config.models else []
+    chat_models = [model.id for model in config.models]
+    if chat_models or config.upstream.base_url:
+        chat_models = ["auto", "private", *chat_models]
     status = Status(engine, decider.packs, chat_models)
     filters = Filter(EngineEmbedder(engine), decider, engine.settings.cache)
     escalating = with_escalation(decider, config.decision, providers)
-    posts = dict.fromkeys(DECISION_ROUTES, admitted(partial(decisions.answer, escalating))) | {
-        "/route": admitted(chats.route),
-        "/v1/chat/completions": admitted(chats.forward),
-        "/v1/messages": admitted(chats.forward),
-        "/v1/messages/count_tokens": admitted(chats.count_tokens),
-        "/feedback": admitted(chats.feedback),
-        "/v1/filter": admitted(partial(filter.run, filters.filter)),
-        "/v1/filter/restore": admitted(partial(filter.run, filters.restore)),
-        "/v1/skills/select": admitted(partial(filter.run, filters.select_skills)),
+    posts = dict.fromkeys(DECISION_ROUTES, Admitted(partial(decisions.answer, escalating))) | {
+        "/route": Admitted(chats.route),
+        **dict.fromkeys(CHAT_ROUTES, Admitted(chats.forward)),
+        "/v1/messages/count_tokens": Admitted(chats.count_tokens),
+        "/feedback": Admitted(chats.feedback),
+        "/v1/filter": Admitted(partial(filter.run, filters.filter)),
+        "/v1/filter/restore": Admitted(partial(filter.run, filters.restore)),
+        "/v1/skills/select": Admitted(partial(filter.run, filters.select_skills)),
     }
     routes = [
         *(Route(path, handler, methods=["POST"]) for path, handler in posts.items()),

@@ -24,6 +24,7 @@ def build_router(config: Config, providers: Providers, ledger: Ledger, offline: 
         ledger=ledger,
         marks=providers.marks,
         guard=providers.guard,
+        has_detector=providers.detector is not None,
         outbound=providers.outbound,
         questions=QUESTIONS | {"primary_topic": topic},
         adviser=adviser(decision.main_provider(offline)),

@@ -23,7 +23,10 @@ SMALL_BODY_BYTES = 16 * 1024
 
 
 async def read_json(
-    request: Request, limit: int = limits.BODY_BYTES, exact_numbers: bool = False
+    request: Request,
+    limit: int = limits.BODY_BYTES,
+    exact_numbers: bool = False,
+    mend: bool = False,
 ) -> tuple[dict[str, Any], bool]:
     """The body, and whether it is small enough to handle on the event loop."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
@@ -35,7 +38,9 @@ async def read_json(
     if encoding not in ("", "identity"):
         raw = await asyncio.to_thread(_decompress, raw, encoding, limit)
     small = len(raw) <= SMALL_BODY_BYTES
-    return await offload(lambda: parse_json(raw, limit, exact_numbers), trivial=small), small
+    return await offload(
+        lambda: parse_json(raw, limit, exact_numbers, mend=mend), trivial=small
+    ), small
 
 
 async def _receive(request: Request, limit: int) -> bytes:

@@ -13,19 +13,26 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from sidecar.api.body import read_json
-from sidecar.api.dialects import error_response
+from sidecar.api.dialects import error_response, too_long_response
 from sidecar.api.handling import is_forced_private, while_connected
 from sidecar.api.pages.dashboard import dashboard
 from sidecar.core import limits
-from sidecar.core.errors import RequestError
+from sidecar.core.config import Protocol
+from sidecar.core.errors import RequestError, UnavailableError
 from sidecar.core.offload import offload
 from sidecar.router import stats
-from sidecar.router.chat import Chat, read_chat
 from sidecar.router.exchange import Exchange
-from sidecar.router.planner import NO_MODELS, Route
+from sidecar.router.refusals import NO_MODELS
+from sidecar.router.route import Route
 from sidecar.router.router import Router, RoutingError
+from sidecar.wire.chat.request import Chat, read_chat
 
 RELAYED_HEADERS = ("content-type", "retry-after", "retry-after-ms")
+PROTOCOLS: dict[str, Protocol] = {
+    "/v1/messages": "anthropic",
+    "/v1/messages/count_tokens": "anthropic",
+    "/v1/responses": "responses",
+}
 NO_NETWORK = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
 
@@ -40,9 +47,10 @@ class ChatRoutes:
         try:
             exchange = await while_connected(request.receive, self._router.forward(chat))
         except RoutingError as error:
-            return error_response(
-                request.state.dialect, error.status, str(error), _headers(error.route)
-            )
+            dialect, refusal, headers = request.state.dialect, error.refusal, _headers(error.route)
+            if refusal.too_long:
+                return too_long_response(dialect, *refusal.too_long, refusal.message, headers)
+            return error_response(dialect, refusal.status, refusal.message, headers)
         headers = _headers(exchange.route, exchange)
         headers |= {
             name: exchange.headers[name] for name in RELAYED_HEADERS if name in exchange.headers
@@ -57,7 +65,7 @@ class ChatRoutes:
             "answers": route.reply.get("answers"),
             "state": None if route.verdict.private else route.state,
             "candidates": [asdict(candidate) for candidate in route.candidates],
-            "error": route.refusal[1] if route.refusal else route.error,
+            "error": route.refusal.message if route.refusal else route.error,
         }
         return JSONResponse(reply, headers=_headers(route))
 
@@ -80,10 +88,13 @@ class ChatRoutes:
         return JSONResponse({"ok": True})
 
     def stats(self, request: Request) -> Response:
-        return JSONResponse(stats.summarize(self._parts.ledger.events()))
+        try:
+            return JSONResponse(stats.summarize(self._parts.ledger))
+        except UnavailableError as error:
+            return error_response("openai", 503, str(error))
 
     def dashboard(self, request: Request) -> Response:
-        page = dashboard(stats.summarize(self._parts.ledger.events()))
+        page = dashboard(stats.summarize(self._parts.ledger))
         return HTMLResponse(
             page, headers={"Content-Security-Policy": NO_NETWORK, "Cache-Control": "no-store"}
         )
@@ -132,20 +143,11 @@ class _Relay(Response):
 
 
 async def _read(request: Request) -> Chat:
-    body, small = await read_json(request, limits.CHAT_BODY_BYTES)
-    anthropic = request.state.dialect == "anthropic"
-    forced = is_forced_private(request)
-    passed_on = {}
-    if anthropic:
-        sent = {
-            name: request.headers.get(name, "") for name in ("anthropic-version", "anthropic-beta")
-        }
-        passed_on = {"anthropic-version": "2023-06-01"} | {
-            n: v for n, v in sent.items() if v and v.isascii()
-        }
-    request_id = request.state.request_id
+    body, small = await read_json(request, limits.CHAT_BODY_BYTES, mend=True)
+    protocol = PROTOCOLS.get(request.scope["path"], "openai")
+    request_id, forced = request.state.request_id, is_forced_private(request)
     return await offload(
-        lambda: read_chat(request_id, body, anthropic, small, forced, passed_on), trivial=small
+        lambda: read_chat(request_id, body, protocol, small, forced, request.headers), trivial=small
     )
 
 
@@ -155,6 +157,9 @@ def _headers(route: Route, exchange: Exchange | None = None) -> dict[str, str]:
         "Model": route.attempts[0].id if route.attempts else None,
         "Reason": route.reason,
         "Private": str(route.verdict.private).lower(),
+        "Private-Reason": route.verdict.reason or None,
+        "Private-Where": route.verdict.where or None,
+        "Conversation": route.verdict.conversation or None,
     }
     if signals := route.signals:
         values |= {"Topic": signals.primary, "Complexity": signals.complexity, "Risk": signals.risk}

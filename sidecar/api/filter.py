@@ -16,6 +16,6 @@ Operation = Callable[[dict[str, Any]], Coroutine[Any, Any, dict[str, Any]]]
 
 
 async def run(operation: Operation, request: Request) -> Response:
-    body, _ = await read_json(request, limits.FILTER_BODY_BYTES, exact_numbers=True)
+    body, _ = await read_json(request, limits.FILTER_BODY_BYTES, exact_numbers=True, mend=True)
     reply = await while_connected(request.receive, operation(body))
     return Response(await asyncio.to_thread(exact.dumps, reply), media_type="application/json")

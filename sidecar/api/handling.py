@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive
+from starlette.types import Receive, Scope, Send
 
 from sidecar.api.dialects import dialect_of, error_response, refusal
 from sidecar.core import limits
@@ -18,18 +18,26 @@ Handler = Callable[[Request], Awaitable[Response]]
 CLIENT_CLOSED = 499  # nginx's code; only the metrics see it
 
 
-def admitted(handler: Handler) -> Handler:
-    """Each handler has its own count, so that slow chats cannot shut decisions out."""
-    open_requests = 0
+class Admitted:
+    """A route's handler, with a count of its own so that slow chats cannot shut decisions out."""
 
-    async def handle(request: Request) -> Response:
-        nonlocal open_requests
-        request.state.dialect = dialect_of(request.scope["path"])
-        open_requests += 1
+    def __init__(self, handler: Handler) -> None:
+        self._handler, self._open_requests = handler, 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._open_requests += 1
         try:
-            if open_requests > limits.OPEN_REQUESTS:
+            response = await self._respond(Request(scope, receive))
+            await response(scope, receive, send)  # a stream counts until it ends
+        finally:
+            self._open_requests -= 1
+
+    async def _respond(self, request: Request) -> Response:
+        request.state.dialect = dialect_of(request.scope["path"])
+        try:
+            if self._open_requests > limits.OPEN_REQUESTS:
                 raise UnavailableError("Too many requests are open. Try again shortly.", 1)
-            return await handler(request)
+            return await self._handler(request)
         except RequestError as error:
             return refusal(request.state.dialect, error)
         except UnavailableError as error:
@@ -37,10 +45,6 @@ def admitted(handler: Handler) -> Handler:
             return error_response(request.state.dialect, 503, str(error), retry)
         except ClientDisconnect:
             return Response(status_code=CLIENT_CLOSED)
-        finally:
-            open_requests -= 1
-
-    return handle
 
 
 def is_forced_private(request: Request) -> bool:

@@ -85,6 +85,13 @@ paths:
         5XX: *refused
   /v1/messages:
     post: {summary: "Anthropic's protocol, routed", requestBody: *chat, responses: *relayed}
+  /v1/responses:
+    post:
+      summary: OpenAI's Responses protocol, routed
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object}}}
+      responses: *relayed
   /v1/messages/count_tokens:
     post:
       summary: An estimate, made locally

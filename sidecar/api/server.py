@@ -18,6 +18,7 @@ from sidecar.engine.engine import Engine
 log = logging.getLogger(__name__)
 
 KEEP_ALIVE_S = 75  # longer than clients keep a connection, so that they never reuse a closing one
+DRAIN_S = 20  # after SIGTERM; a stream can stay open for ever
 
 
 def build_server(engine: Engine, access: Access, config: Config) -> uvicorn.Server:
@@ -30,6 +31,7 @@ def build_server(engine: Engine, access: Access, config: Config) -> uvicorn.Serv
         lifespan="off",
         ws="none",
         timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_graceful_shutdown=DRAIN_S,
     )
     server = uvicorn.Server(options)
     engine.stopped.add_done_callback(lambda _: setattr(server, "should_exit", True))
@@ -37,7 +39,7 @@ def build_server(engine: Engine, access: Access, config: Config) -> uvicorn.Serv
 
 
 def serve(engine: Engine, access: Access, config: Config, listener: socket.socket) -> None:
-    """Returns on SIGTERM or SIGINT, once open requests are answered. Raises if the engine dies."""
+    """Returns on SIGTERM or SIGINT, once open requests have ended. Raises if the engine dies."""
     _allow_more_open_files()
     server = build_server(engine, access, config)
     url = base_url(*listener.getsockname()[:2])

@@ -98,7 +98,7 @@ class Status:
                 "object": "list",
                 "data": [
                     {"id": name, "object": "model", "created": created, "owned_by": "laya-sidecar"}
-                    for name in (*names, *self._chat_models)
+                    for name in self._chat_models or names  # chat clients offer all of these
                 ],
             }
         )

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from typing import TYPE_CHECKING
 
 from sidecar.cli import options
 from sidecar.core.answerers import is_auto
@@ -13,6 +14,9 @@ from sidecar.decide.providers import Providers
 from sidecar.store.database import Database
 from sidecar.store.marks import Marks
 from sidecar.tools import asking
+
+if TYPE_CHECKING:
+    from sidecar.decide.best import BestDecider
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +50,6 @@ def own_decider(args: argparse.Namespace, model: str | None) -> Decider:
     return with_escalation(best, config.decision, providers(config, best, args.offline))
 
 
-def providers(config: Config, own: Decider, offline: bool) -> Providers:
+def providers(config: Config, own: "BestDecider", offline: bool) -> Providers:
     """With the service's own marks, so that what it holds private is private here too."""
-    return Providers(config, own, Marks(Database()), offline)
+    return Providers(config, own, Marks(Database()), offline, own.detector)

@@ -23,6 +23,8 @@ def run(args: argparse.Namespace) -> int:
     from sidecar.launchagent.doctor import (
         Finding,
         check_config,
+        check_contexts,
+        check_database,
         check_encoders,
         check_home,
         check_models,
@@ -30,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     )
 
     quick = [Finding("service", *_service()), check_port(args.host, args.port), check_home()]
-    quick += [check_config(args.config), *check_encoders(options.settings(args))]
+    quick += [check_database(), check_config(args.config), *check_contexts(args.config)]
+    quick += [*check_encoders(options.settings(args))]
     healthy = True
     for finding in chain(quick, check_models(options.settings(args), Hardware())):
         print(f"{'ok' if finding.ok else 'PROBLEM':8}{finding.subject}: {finding.text}", flush=True)

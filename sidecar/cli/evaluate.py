@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
         second = providers(config, best, args.offline).screened(larger)
 
     async def measure(scratch: Path) -> dict[str, Any]:
-        own = Providers(asking, best, Marks(Database(scratch)), args.offline)
+        own = Providers(asking, best, Marks(Database(scratch)), args.offline, best.detector)
         adviser = Adviser("eval", provider, own.decider(provider))
         results, failures = await run_cases(adviser, cases, questions)
         below = escalate.below if escalate else 0

@@ -40,7 +40,7 @@ def learn(args: argparse.Namespace) -> int:
         raise SetupError("--column goes with --teacher. Labelled cases need a column named text.")
     cases = read_cases(args.files, questions)
     if args.from_log:
-        cases += cases_from_log(Ledger(Database()).events(), questions)
+        cases += cases_from_log(Ledger(Database(lock_wait_s=10)).events(), questions)
     if not cases:
         raise SetupError(
             "There are no cases. Name a file; --from-log needs log.store_prompts and /feedback."
@@ -68,9 +68,10 @@ def _taught(args: argparse.Namespace, questions: dict[str, Any]) -> int:
     # Uncached, or the pack's time would be that of a look-up.
     settings = options.lazy_settings(args, None if provider else args.teacher)
     engine = started_engine(replace(settings, cache=False))
-    teacher: Decider = BestDecider(engine)
+    best = BestDecider(engine)
+    teacher: Decider = best
     if provider:
-        teacher = providers(config, teacher, args.offline).screened(provider, TEACHER_TIMEOUT_S)
+        teacher = providers(config, best, args.offline).screened(provider, TEACHER_TIMEOUT_S)
     taught = asyncio.run(teaching.label(teacher, args.teacher, states, questions))
     for reason, count in taught.left_out.items():
         print(f"Left out {count} of {len(states)} texts: {reason}.")

@@ -23,7 +23,7 @@ def export(args: argparse.Namespace) -> None:
     from sidecar.store.database import Database
     from sidecar.store.ledger import Ledger
 
-    for event in Ledger(Database()).events():
+    for event in Ledger(Database(lock_wait_s=10)).events():
         when = datetime.fromtimestamp(event.ts, UTC).isoformat()
         print(json.dumps({"ts": when, "kind": event.kind, "data": event.data}))
 
@@ -36,7 +36,7 @@ def refit(args: argparse.Namespace) -> None:
     from sidecar.tools.refit import LEAST_OUTCOMES, propose, read_outcomes
     from sidecar.tools.terminal import print_table
 
-    outcomes = read_outcomes(Ledger(Database()).events())
+    outcomes = read_outcomes(Ledger(Database(lock_wait_s=10)).events())
     rows = [
         (p.model, p.topic, str(p.outcomes), f"{p.current:.2f}", f"{p.proposed:.2f}")
         for p in propose(outcomes, load_config(args.config))

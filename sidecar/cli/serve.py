@@ -14,6 +14,7 @@ from sidecar.core.home import API_KEY_VARIABLE, clean_key, read_key
 from sidecar.core.language import load_identifier
 from sidecar.core.settings import Settings
 from sidecar.decide import instant
+from sidecar.privacy import detector
 
 
 def register(commands: options.Commands) -> None:
@@ -89,7 +90,10 @@ def run(args: argparse.Namespace) -> None:
     settings = serve_settings(args)
     if args.only_instant:
         settings = replace(settings, checkpoints={}, preload=(instant.VARIANT,))
-    serve(Engine(settings), access, load_config(args.config), listen(args.host, args.port))
+    config = load_config(args.config)
+    if settings.preload and (config.models or config.upstream.base_url or config.decision.escalate):
+        settings = replace(settings, preload=(*settings.preload, detector.VARIANT))
+    serve(Engine(settings), access, config, listen(args.host, args.port))
 
 
 def _port(text: str) -> int:

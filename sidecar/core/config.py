@@ -1,7 +1,7 @@
 """The keys of config.yaml: system-one-router's, plus `privacy` and `log`."""
 
 import re
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -14,10 +14,12 @@ from pydantic import (
 )
 
 from sidecar.core.address import is_loopback
+from sidecar.core.answerers import is_auto
 from sidecar.core.gateway import QUESTIONS
 from sidecar.core.patterns import checked
 
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+ZEROS: tuple[object, ...] = (0, "0", "0s", [])
 OWN_ENGINE = ("auto", "laya")  # provider names that need no entry
 
 
@@ -44,11 +46,13 @@ Url = Annotated[str, AfterValidator(_url)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Effort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh"]
+Effort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Protocol = Literal["openai", "anthropic", "responses"]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    unset_by_zero: ClassVar[tuple[str, ...]] = ()  # as in system-one-router, where 0 is no value
 
     @model_validator(mode="before")
     @classmethod
@@ -56,7 +60,8 @@ class Section(BaseModel):
         if not isinstance(fields, dict):
             return fields
         known = cls.model_fields
-        return {k: v for k, v in fields.items() if v not in (None, "") or k not in known}
+        given = {k: v for k, v in fields.items() if v not in (None, "") or k not in known}
+        return {k: v for k, v in given.items() if k not in cls.unset_by_zero or v not in ZEROS}
 
 
 class Keyed(Section):
@@ -70,6 +75,8 @@ class Upstream(Keyed):
 
 
 class Provider(Keyed):
+    unset_by_zero = ("max_state_chars", "timeout")
+
     url: Url | None = None
     model: str = "auto"
     local: bool = False
@@ -80,6 +87,11 @@ class Provider(Keyed):
     @property
     def stays_here(self) -> bool:
         return self.local or self.url is None
+
+    @property
+    def is_own_best(self) -> bool:
+        """This sidecar, left to pick its best answerer."""
+        return self.url is None and is_auto(self.model)
 
 
 class NamedProvider(NamedTuple):
@@ -93,6 +105,8 @@ class Escalate(Section):
 
 
 class DecisionSettings(Section):
+    unset_by_zero = ("confidence_threshold",)
+
     provider: str = "laya"
     shadow: str | Literal[False] = False  # YAML reads `off` as false
     private: Literal["local_only", "prefer_local", "ignore"] = "local_only"
@@ -127,6 +141,8 @@ class DecisionSettings(Section):
 
 
 class Routing(Section):
+    unset_by_zero = ("min_skill", "risk_bonus", "est_output_tokens", "sticky_ttl")
+
     min_skill: tuple[Share, Share, Share, Share] = (0.3, 0.5, 0.7, 0.85)
     risk_bonus: tuple[Share, Share, Share] = (0, 0.05, 0.1)
     est_output_tokens: tuple[Amount, Amount, Amount, Amount] = (300, 800, 2000, 4000)
@@ -145,6 +161,8 @@ class Price(Section):
 
     input: Amount = Field(default=0, alias="in")
     out: Amount = 0
+    cache_read: Amount | None = None  # None: as `in`
+    cache_write: Amount | None = None
 
 
 class ChatModel(Keyed):
@@ -160,17 +178,30 @@ class ChatModel(Keyed):
     local: bool = False
     base_url: Url | None = None
     anthropic: bool | None = None
+    responses: bool = True
+    stream_usage: bool = True
     reasoning_field: Literal["reasoning", "reasoning_effort", "none"] | None = None
 
     @property
-    def speaks_anthropic(self) -> bool:
-        return self.base_url is None if self.anthropic is None else self.anthropic
+    def is_priced(self) -> bool:
+        return self.local or bool(self.price.model_fields_set)
+
+    def speaks(self, protocol: Protocol) -> bool:
+        if protocol == "anthropic":
+            return self.base_url is None if self.anthropic is None else self.anthropic
+        return protocol == "openai" or self.responses
+
+
+Entry = TypeVar("Entry", ChatModel, Provider)
 
 
 class Check(Section):
+    unset_by_zero = ("threshold", "max_answer_chars")
+
     enabled: bool = False
     threshold: Share = 0.5
     max_answer_chars: int = Field(default=3000, ge=100)
+    min_complexity: int = Field(default=0, ge=0, le=3)
 
 
 class Anthropic(Section):
@@ -206,9 +237,48 @@ class Config(Section):
     log: Log = Log()
 
     def model(self, name: str) -> ChatModel | None:
-        """A configured model, or else one that the upstream may know."""
-        listed = next((model for model in self.models if model.id == name), None)
-        return listed or (ChatModel(id=name) if self.upstream.base_url else None)
+        """A configured model, a variant of one, or else one that the upstream may know."""
+        if listed := self.listed(name):
+            return listed if listed.id == name else listed.model_copy(update={"id": name})
+        return ChatModel(id=name) if self.upstream.base_url else None
+
+    def listed(self, name: str) -> ChatModel | None:
+        """Also for OpenRouter's variants, such as `:nitro`. A local model's tag is no variant."""
+        by_id = {model.id: model for model in self.models}
+        while name not in by_id and ":" in name:
+            name = name.rpartition(":")[0]
+            by_id = {key: model for key, model in by_id.items() if not model.local}
+        return by_id.get(name)
+
+    def account(self, name: str) -> str:
+        """Whose budget a call to this model counts against."""
+        return listed.id if (listed := self.listed(name)) else name
+
+    def when(self, offline: bool) -> "Config":
+        """Offline, only loopback is local: a trusted host is another machine all the same."""
+        if not offline:
+            return self
+
+        def near(entry: Entry, url: str | None) -> Entry:
+            far = url and not is_loopback(urlsplit(url).hostname or "")
+            return entry.model_copy(update={"local": False}) if far else entry
+
+        providers = {name: near(each, each.url) for name, each in self.decision.providers.items()}
+        decision = self.decision.model_copy(update={"providers": providers})
+        models = tuple(near(model, model.base_url) for model in self.models)
+        return self.model_copy(update={"decision": decision, "models": models})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_check(cls, fields: Any) -> Any:
+        """system-one-router has `check` under `routing`."""
+        routing = fields.get("routing") if isinstance(fields, dict) else None
+        if not isinstance(routing, dict) or "check" not in routing:
+            return fields
+        if "check" in fields:
+            raise ValueError("check: appears both at the top and under routing")
+        rest = {key: value for key, value in routing.items() if key != "check"}
+        return fields | {"routing": rest, "check": routing["check"] or {}}
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:
@@ -219,7 +289,7 @@ class Config(Section):
             if unknown := model.skills.keys() - self.topics.keys():
                 raise ValueError(f"{where}: skills.{min(unknown)} is not one of the topics")
             if model.local:
-                self._require_near(where, "base_url", model.base_url)
+                self._require_near(where, "base_url", model.base_url, model.id)
             elif not (model.base_url or self.upstream.base_url):
                 raise ValueError(f"{where}: needs a base_url, or set upstream.base_url")
         if (fallback := self.routing.fallback_model) and not self.model(fallback):
@@ -233,7 +303,9 @@ class Config(Section):
         decision = self.decision
         for name, provider in decision.providers.items():
             if provider.local and provider.url:
-                self._require_near(f"decision.providers.{name}", "url", provider.url)
+                self._require_near(
+                    f"decision.providers.{name}", "url", provider.url, provider.model
+                )
         known = (*OWN_ENGINE, *decision.providers)
         if decision.provider not in known:
             raise ValueError(f"decision.provider: {decision.provider} is not in decision.providers")
@@ -247,7 +319,12 @@ class Config(Section):
             )
         return self
 
-    def _require_near(self, where: str, key: str, url: str | None) -> None:
+    def _require_near(self, where: str, key: str, url: str | None, model: str) -> None:
+        if model.lower().endswith(("-cloud", ":cloud")):
+            raise ValueError(
+                f"{where}: local: true, but Ollama passes {model} on to its hosted service. "
+                "Remove local: true"
+            )
         if url is None:
             raise ValueError(f"{where}: local: true needs its own {key}")
         host = urlsplit(url).hostname or ""

@@ -64,14 +64,18 @@ class Keys:
 
     def __init__(self, config: Config) -> None:
         self._upstream = config.upstream
-        self._keys = {id(section): api_key(section) for section in keyed_sections(config)}
+        self._keys = {_source(section): api_key(section) for section in keyed_sections(config)}
 
     def of(self, section: Keyed, url: str) -> str | None:
         """Its own, or the upstream's if it is on the upstream's host."""
         if section.api_key_env or section.api_key_file:
-            return self._keys[id(section)]
+            return self._keys[_source(section)]
         same_host = urlsplit(url)[:2] == urlsplit(self._upstream.base_url or "")[:2]
-        return self._keys[id(self._upstream)] if same_host else None
+        return self._keys[_source(self._upstream)] if same_host else None
+
+
+def _source(section: Keyed) -> tuple[str | None, str | None]:
+    return section.api_key_env, section.api_key_file
 
 
 def keyed_sections(config: Config) -> list[Keyed]:

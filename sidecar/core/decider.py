@@ -31,6 +31,7 @@ class DecisionRequest:
     model: str | None = None
     lang: str | None = None
     private_because: str = ""  # set if the text is already known to be private
+    cache: bool = True  # false for bulk work, whose answers would push out those of users
 
 
 @dataclass(frozen=True)

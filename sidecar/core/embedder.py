@@ -22,7 +22,7 @@ class Embedded:
 
 
 class Embedder(Protocol):
-    async def embed(self, variant: Variant, texts: Sequence[str]) -> Embedded:
+    async def embed(self, variant: Variant, texts: Sequence[str], cache: bool = True) -> Embedded:
         """Raises UnavailableError. Cancelling it drops the work."""
 
 

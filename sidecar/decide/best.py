@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sidecar.core.answerers import LAYA_LOADING, is_auto, names_a_pack, names_instant
 from sidecar.core.decider import Answer, Asked, Decision, DecisionRequest, Selection, Timing
 from sidecar.core.errors import RequestError, UnavailableError
+from sidecar.core.offload import offload
+from sidecar.decide.backing import asks_about_privacy, backed_by_rules
 from sidecar.decide.instant.decider import InstantDecider
 from sidecar.decide.laya import LayaDecider
 from sidecar.decide.packs.answering import ask_pack
@@ -13,6 +16,9 @@ from sidecar.decide.packs.pack import Pack, installed_packs
 from sidecar.decide.selection import NoCheckpointError
 from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
+from sidecar.privacy.detector.detector import Detector
+
+SHORT_STATE_TOKENS = 512
 
 
 class BestDecider:
@@ -23,9 +29,14 @@ class BestDecider:
         if packs is None:
             packs = installed_packs() if engine.settings.packs else {}
         self.packs = packs
+        self.detector = Detector(self._embedder) if engine.settings.packs else None
 
     async def decide(self, request: DecisionRequest) -> Decision:
         decision, metrics = await self._decide(request), self._engine.metrics
+        has_pack = names_a_pack(request.model) or (is_auto(request.model) and self._instant)
+        if has_pack and asks_about_privacy(decision):
+            backing = partial(backed_by_rules, decision, request.state)
+            decision = await offload(backing, trivial=decision.state_tokens < SHORT_STATE_TOKENS)
         metrics.tokenize.observe(decision.timing.tokenize_s)
         metrics.queue_wait.observe(decision.timing.queue_s)
         metrics.inference.observe(decision.timing.inference_s)
@@ -44,7 +55,7 @@ class BestDecider:
     async def _decide(self, request: DecisionRequest) -> Decision:
         if names_a_pack(request.model):
             pack = self._named_pack(request)
-            return await ask_pack(self._embedder, pack, request.questions, request.state)
+            return await ask_pack(self._embedder, pack, request)
         if names_instant(request.model):
             if not self._instant:
                 problem = "instant is turned off by --no-packs; use auto"
@@ -97,7 +108,9 @@ class BestDecider:
         parts, note = [], "answered" if shares else None
         for pack, questions in shares.items():
             try:
-                parts.append(await ask_pack(self._embedder, pack, questions, request.state))
+                parts.append(
+                    await ask_pack(self._embedder, pack, replace(request, questions=questions))
+                )
             except UnavailableError as error:
                 if error.retry_after:
                     raise

@@ -40,7 +40,7 @@ class LayaDecider:
     async def decide(self, request: DecisionRequest, only_fitting: bool = False) -> Decision:
         """`only_fitting` leaves out each question whose options the window cannot keep apart."""
         prepared = await self._prepared(request, only_fitting)
-        future = self._engine.submit(prepared.name, prepared.rows)
+        future = self._engine.submit(prepared.name, prepared.rows, request.cache)
         scored = future.result() if future.done() else await asyncio.wrap_future(future)
         few = len(prepared.rows) <= FEW_QUESTIONS
         return await offload(lambda: self._decode(prepared, scored), trivial=few)

@@ -13,8 +13,10 @@ from sidecar.core.decider import Asked, Decider, Decision, DecisionRequest
 from sidecar.core.errors import KeptLocalError, UnavailableError
 from sidecar.core.gateway import QUESTIONS
 from sidecar.privacy.guard import Guard
+from sidecar.privacy.judge import Judge
 from sidecar.privacy.outbound import Destination, Outbound, RefusedError, read_whole
 from sidecar.privacy.verdict import Verdict
+from sidecar.privacy.windows import WindowJudge
 from sidecar.store.marks import Marks
 from sidecar.wire.reported import read_reply
 
@@ -23,12 +25,21 @@ QUESTION_FIELDS = ("type", "instructions", "criteria")
 
 
 class Providers:
-    def __init__(self, config: Config, own: Decider, marks: Marks, offline: bool) -> None:
+    def __init__(
+        self,
+        config: Config,
+        own: Decider,
+        marks: Marks,
+        offline: bool,
+        detector: Judge | None = None,
+    ) -> None:
         self._own, self.keys, self.marks = own, Keys(config), marks
-        # The guard's judge is local, and so needs no guard itself.
-        judge = self._decider(config.decision.local_provider(offline).settings, Outbound(None))
-        self.guard = Guard(config, marks, judge)
-        self.outbound = Outbound(None if offline else self.guard)
+        local = config.when(offline).decision.local_provider(offline).settings
+        # A decider that the user chose stays the judge. It is local, and so needs no guard itself.
+        self.detector = detector if local.is_own_best else None
+        by_windows = WindowJudge(self._decider(local, Outbound(None, offline)), marks.digest)
+        self.guard = Guard(config, marks, self.detector or by_windows)
+        self.outbound = Outbound(None if offline else self.guard, offline)
 
     def decider(self, provider: Provider) -> Decider:
         return self._decider(provider, self.outbound)

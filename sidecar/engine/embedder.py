@@ -25,14 +25,14 @@ class EngineEmbedder:
         # Threads of its own, since they may wait minutes for a download.
         self._opening = ThreadPoolExecutor(2, "open")
 
-    async def embed(self, variant: Variant, texts: Sequence[str]) -> Embedded:
+    async def embed(self, variant: Variant, texts: Sequence[str], cache: bool = True) -> Embedded:
         encoder = await self.open(variant)
         started = time.perf_counter()
         short = sum(map(len, texts)) <= SHORT_TEXT_CHARS
         read = await offload(lambda: encoder.texts(texts), trivial=short)
         tokenize_s = time.perf_counter() - started
         rows = [text.row for text in read]
-        scored = await asyncio.wrap_future(self._engine.submit(variant.key, rows))
+        scored = await asyncio.wrap_future(self._engine.submit(variant.key, rows, cache))
         timing = Timing(tokenize_s, scored.queue_s, scored.inference_s)
         return Embedded(read, np.concatenate(scored.logits), timing)
 

@@ -63,8 +63,8 @@ class Engine:
         self._scheduler.close(UnavailableError("The sidecar is stopping.", retry_after=5))
         self._thread.join(timeout)
 
-    def submit(self, checkpoint: str, rows: Sequence[Row]) -> Future[Scored]:
-        return self._scheduler.submit(checkpoint, rows)
+    def submit(self, checkpoint: str, rows: Sequence[Row], cache: bool = True) -> Future[Scored]:
+        return self._scheduler.submit(checkpoint, rows, cache)
 
     def _start_up(self) -> None:
         try:

@@ -38,6 +38,7 @@ class Scored:
 class _Task:
     key: Key
     row: Row
+    is_cached: bool
     jobs: set["_Job"] = field(default_factory=set)
     started: bool = False
 
@@ -79,7 +80,7 @@ class Scheduler:
         self._closed: UnavailableError | None = None
         metrics.queued_tokens.set_function(lambda: self._tokens)
 
-    def submit(self, checkpoint: str, rows: Sequence[Row]) -> Future[Scored]:
+    def submit(self, checkpoint: str, rows: Sequence[Row], cache: bool = True) -> Future[Scored]:
         """Cancelling the future drops the rows that nobody else is waiting for."""
         job = _Job(checkpoint, [(checkpoint, _digest(row)) for row in rows])
         wanted = dict(zip(job.keys, rows, strict=True))
@@ -90,7 +91,9 @@ class Scheduler:
             for key in cached:
                 job.results[key] = self._cache[key]
                 del wanted[key]
-            new = {key: _Task(key, row) for key, row in wanted.items() if key not in self._tasks}
+            new = {
+                key: _Task(key, row, cache) for key, row in wanted.items() if key not in self._tasks
+            }
             tokens = sum(len(task.row.ids) for task in new.values())
             if self._tokens + tokens > limits.QUEUED_TOKENS:
                 raise UnavailableError("The queue is full. Try again shortly.", retry_after=1)
@@ -129,7 +132,7 @@ class Scheduler:
             jobs = {job for task in work.tasks for job in task.jobs}
             for task, result in zip(work.tasks, logits, strict=True):
                 self._remove(task)
-                if self._keeps_results:
+                if self._keeps_results and task.is_cached:
                     self._cache[task.key] = result
                 for job in task.jobs:
                     job.results[task.key] = result

@@ -1,4 +1,4 @@
-"""Checks of this machine, each with its remedy. Nothing is downloaded or changed."""
+"""Checks of this machine, each with its remedy. Nothing is downloaded."""
 
 import stat
 from collections.abc import Iterator
@@ -11,8 +11,9 @@ from checkpoints.manifest import ENCODERS
 from checkpoints.sources import describe_verification, locate, locate_encoder
 from sidecar.core.address import base_url, listen
 from sidecar.core.config_file import load_config
-from sidecar.core.errors import SetupError
+from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.core.home import home
+from sidecar.core.local_models import lm_studio_models, ollama_models
 from sidecar.core.settings import Settings
 from sidecar.engine import parity
 from sidecar.engine.hardware import Hardware
@@ -20,6 +21,8 @@ from sidecar.engine.plan import REFERENCE, Plan
 from sidecar.engine.runner import Runner
 from sidecar.engine.tuning import choose_plan
 from sidecar.launchagent.agent import probe
+from sidecar.store.database import WAY_OUT, Database
+from sidecar.store.marks import Marks
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,35 @@ def check_config(path: Path | None) -> Finding:
     return Finding(
         "config", True, f"{len(models)} chat models, {sum(m.local for m in models)} local"
     )
+
+
+def check_contexts(path: Path | None) -> Iterator[Finding]:
+    """Ollama drops a long prompt's older messages in silence, so `context` must be true."""
+    try:
+        models = [model for model in load_config(path).when(offline=True).models if model.local]
+    except SetupError:  # which check_config reports
+        return
+    for url in dict.fromkeys(model.base_url or "" for model in models):
+        root = url.removesuffix("/v1")
+        found = {each.id: each for each in ollama_models(root) or lm_studio_models(root)}
+        for model in (model for model in models if model.base_url == url):
+            if real := found.get(model.id) or found.get(f"{model.id}:latest"):
+                text = f"its server gives it {real.context:,} tokens ({real.source})"
+                if not (kept := 0 < model.context <= real.context):
+                    text += f". Set context: {real.context}, or raise it there"
+                yield Finding(model.id, kept, text)
+
+
+def check_database() -> Finding:
+    database = Database()
+    try:
+        if database.path.exists() or database.path.with_name("router.key").exists():
+            Marks(database).digest("")
+            if database.read("PRAGMA quick_check(1)") != [("ok",)]:
+                return Finding("database", False, f"{database.path} is damaged. {WAY_OUT}")
+    except (UnavailableError, SetupError) as error:
+        return Finding("database", False, str(error))
+    return Finding("database", True, str(database.path))
 
 
 def check_home() -> Finding:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 
+from sidecar.core.address import is_loopback
 from sidecar.privacy.guard import Guard
 from sidecar.privacy.verdict import Verdict
 
@@ -28,9 +30,9 @@ class Destination:
 
 
 class Outbound:
-    def __init__(self, guard: Guard | None) -> None:
+    def __init__(self, guard: Guard | None, offline: bool = False) -> None:
         """Without a guard, as when offline, only local destinations can be reached."""
-        self._guard = guard
+        self._guard, self._offline = guard, offline
         self._client = cache(_client)
 
     async def send(
@@ -43,6 +45,8 @@ class Outbound:
         """`source` is the verdict on the request behind it. The caller closes the reply."""
         content = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode()
         sent = dict(headers or {})
+        if self._offline and not is_loopback(urlsplit(to.url).hostname or ""):
+            raise RefusedError("the sidecar is offline")
         if not to.local:
             if self._guard is None:
                 raise RefusedError("the sidecar is offline")
@@ -51,7 +55,7 @@ class Outbound:
                 everything = {"": sent, **payload}
                 verdict = await self._guard.inspect(everything, len(content) <= SMALL_PAYLOAD_BYTES)
             if verdict.private:
-                raise RefusedError(verdict.reason)
+                raise RefusedError(verdict.explained)
         sent |= {"content-type": "application/json", "accept-encoding": "identity"}
         if to.api_key:
             sent["authorization"] = f"Bearer {to.api_key}"

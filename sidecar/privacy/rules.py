@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sidecar.core.patterns import compiled
-from sidecar.privacy import assignments, checksums
+from sidecar.privacy import assignments, checksums, plausible
 
 PROVIDER_KEYS = (
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",  # AWS
@@ -22,18 +22,7 @@ PROVIDER_KEYS = (
     r"\d{8,10}:AA[\w-]{30}|discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30}",
 )
 _GAP = r"[^\n\d]{0,20}"
-
-
-def _real_url_password(match: str) -> bool:
-    password = match.rpartition("@")[0].split(":", 2)[2]
-    return not re.fullmatch(
-        r"(?i)pass(word|wd)?|pwd?|[*x.]+|[$%<{\[].*[>}\])s]|\$[A-Z_]+", password
-    )
-
-
-def _generated(match: str) -> bool:
-    value = match.split()[-1]
-    return any(map(str.isdigit, value)) or (value[1:] != value[1:].lower() and "_" not in value)
+AROUND = 300  # bytes to each side of a match that may speak for it or against it
 
 
 @dataclass(frozen=True)
@@ -42,6 +31,13 @@ class Rule:
     pattern: str
     confirm: Callable[[str], bool] | None = None
     distinct: int = 1  # different matches that it takes
+    fits: Callable[[str, str, str], bool] | None = None  # given the text before and after too
+
+    def accepts(self, found: str, data: bytes, start: int, end: int) -> bool:
+        if self.confirm and not self.confirm(found):
+            return False
+        sides = data[max(0, start - AROUND) : start], data[end : end + AROUND]
+        return not self.fits or self.fits(found, *(side.decode(errors="ignore") for side in sides))
 
 
 BUILT_IN = (
@@ -50,12 +46,19 @@ BUILT_IN = (
         "a private key", r"BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY|PuTTY-User-Key-File-|AGE-SECRET-KEY-1"
     ),
     Rule("a JWT", r"eyJ[\w-]{8,}\.eyJ[\w-]{4}"),
-    Rule("a password in a URL", r"://[^\s:/@]{0,64}:[^\s/@]{1,128}@[\w\[]", _real_url_password),
+    Rule(
+        "a password in a URL",
+        r"://[^\s:/@]{0,64}:[^\s/@]{1,128}@[\w\[]",
+        plausible.real_url_password,
+    ),
     Rule("a password or token", assignments.PATTERN, assignments.reveals_secret),
+    Rule("a password or token", assignments.IN_TWO_FIELDS, assignments.reveals_in_two_fields),
+    Rule("a password or token", assignments.VALUE_FIRST, assignments.reveals_value_first),
+    Rule("a password or token", assignments.SIDE_BY_SIDE, assignments.reveals_side_by_side),
     Rule(
         "an authorization header",
         r"(?i:bearer|authorization\W{1,5}(?:basic|token)) [\w.~+/=-]{16,64}",
-        _generated,
+        plausible.generated,
     ),
     Rule(
         "a password in a command",
@@ -68,6 +71,25 @@ BUILT_IN = (
         r"(?:^|[^\w.]|\D\.)(?:(?:4\d|5[1-5]|2[2-7]|6[0245]|35)\d\d(?:[ -]?\d{4}){3}"
         r"|3[04678]\d\d[ -]?\d{6}[ -]?\d{4,5})\b",
         checksums.luhn,
+        fits=plausible.is_no_accident,
+    ),
+    # The rarer lengths are also those of timestamps and ids, so they need a word or the grouping.
+    Rule(
+        "a card number",
+        rf"(?i:{plausible.CARD_WORDS})[^\n\d]{{0,40}}[2-6](?:[ -]?\d){{11,18}}\b",
+        plausible.ends_in_a_card,
+    ),
+    Rule(
+        "a card number",
+        r"\b[3-6]\d{3}(?:[ -]\d{4}){3}[ -]\d{1,3}\b",
+        checksums.luhn,
+        fits=plausible.is_no_accident,
+    ),
+    Rule(
+        "a card number",
+        r"(?:^|[^\w.])(?:4\d{12}|(?:4\d|5[0678]|6\d|35)\d{15,17})\b",
+        checksums.luhn,
+        fits=plausible.is_about_paying,
     ),
     Rule(
         "an IBAN",
@@ -80,23 +102,39 @@ BUILT_IN = (
         r"\b\d{3}-\d\d-\d{4}\b"  # US
         r"|\b[A-CEGHJ-PR-TW-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b"  # UK
         r"|\b[A-Z]{6}\d\d[A-EHLMPR-T]\d\d[A-Z]\d{3}[A-Z]\b"  # Italy
-        r"|\b\d{3}\.\d{3}\.\d{3}-\d\d\b"  # Brazil
-        r"|(?:\b(?:SIN|BSN|CPF|NHS|PESEL|TFN)|(?i:\bssn|social security|aadhaar|steuer-?id"
-        rf"|national id|personnummer|passport (?:no|number)))\b{_GAP}\d[\d -]{{6}}\d",
+        r"|\b\d{3}\.\d{3}\.\d{3}-\d\d\b",  # Brazil
         lambda match: not re.fullmatch(r"[0-9A-F]{9}", match),  # UK's shape fits some hex
-    ),
-    Rule("a national id", r"\b[\dXYZ]\d{7}-?[A-Z]\b", checksums.spanish_dni),
-    Rule(
-        "a national id", r"\b[12] ?\d\d ?[01]\d ?\d\d ?\d{3} ?\d{3} ?\d\d\b", checksums.french_nir
+        fits=plausible.is_no_accident,
     ),
     Rule(
-        "a national id", r"\b[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]\b", checksums.chinese_id
+        "a national id",
+        r"(?:\b(?:SIN|BSN|CPF|NHS|PESEL|TFN)|(?i:\bssn|social security|aadhaar|steuer-?id"
+        rf"|national id|personnummer|passport (?:no|number)))\b{_GAP}\d[\d -]{{6}}\d",
+    ),
+    Rule(
+        "a national id",
+        r"\b[\dXYZ]\d{7}-?[A-Z]\b",
+        checksums.spanish_dni,
+        fits=plausible.is_no_accident,
+    ),
+    Rule(
+        "a national id",
+        r"\b[12] ?\d\d ?[01]\d ?\d\d ?\d{3} ?\d{3} ?\d\d\b",
+        checksums.french_nir,
+        fits=plausible.is_no_accident,
+    ),
+    Rule(
+        "a national id",
+        r"\b[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]\b",
+        checksums.chinese_id,
+        fits=plausible.is_no_accident,
     ),
     Rule(
         "a list of contacts",
         r"[\w.+-]{1,64}@[A-Za-z][A-Za-z0-9-]{0,62}(?:\.[A-Za-z0-9-]{1,62}){0,4}\.[A-Za-z]{2,12}\b",
-        lambda match: not re.match(r"(?i)(git|no-?reply|user\w*|foo|bar|test\w*|you|name)@", match),
+        plausible.is_mailbox,
         distinct=3,
+        fits=plausible.is_no_credit,
     ),
     Rule(
         "a list of contacts",
@@ -118,7 +156,7 @@ class Rules:
             confirmed = set()
             for match in compiled(rule.pattern).finditer(data):
                 found = match.group().decode(errors="replace")
-                if found not in confirmed and (rule.confirm is None or rule.confirm(found)):
+                if found not in confirmed and rule.accepts(found, data, *match.span()):
                     confirmed.add(found)
                     if len(confirmed) >= rule.distinct:
                         return rule.name

@@ -9,6 +9,12 @@ PRIVATE_AT = 0.5
 class Verdict:
     private: bool
     reason: str = ""  # a kind of finding, never the text
+    where: str = ""  # which message or field
+    conversation: str = ""  # its name for `forget`
+
+    @property
+    def explained(self) -> str:
+        return f"{self.reason}, in {self.where}" if self.where else self.reason
 
     @property
     def private_because(self) -> str:
@@ -24,6 +30,7 @@ def verdict(
     unreadable: bool = False,
     out_of_time: bool = False,
     probability: float | None = 0.0,
+    where: str = "",
 ) -> Verdict:
     """`probability` is the decision model's, or None if it was asked and gave none."""
     reasons = (
@@ -35,4 +42,6 @@ def verdict(
         (probability is None, "the decision model could not check it"),
         (not (probability or 0) < PRIVATE_AT, "the decision model found private data"),  # or NaN
     )
-    return next((Verdict(True, reason) for holds, reason in reasons if holds), Verdict(False))
+    return next(
+        (Verdict(True, reason, where) for holds, reason in reasons if holds), Verdict(False)
+    )

@@ -5,10 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sidecar.core.config import ChatModel, Config
+from sidecar.core.config import ChatModel, Config, Protocol
+from sidecar.wire.chat.usage import Usage
 
 ROUNDING = 1e-9  # a skill that equals the floor clears it
 ESCALATION_GAIN = 0.05
+TOO_SMALL = "context too small"
+# Agents ask for 32,000 tokens whatever the model. Where none has that room, this much will do.
+LEAST_OUTPUT_ROOM = 4096
+PROTOCOL_NAMES = {"openai": "OpenAI's", "anthropic": "Anthropic's", "responses": "the Responses"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,8 @@ class Needs:
     tools: bool = False
     vision: bool = False
     local_only: bool = False
-    anthropic: bool = False
+    protocol: Protocol = "openai"
+    output_tokens: int = 0  # the most that the client asks for
 
 
 @dataclass(frozen=True)
@@ -68,8 +74,15 @@ def required_skill(signals: Signals, config: Config) -> float:
     return round(config.routing.min_skill[level] + config.routing.risk_bonus[signals.risk], 9)
 
 
-def cost(model: ChatModel, input_tokens: float, output_tokens: float) -> float:
-    return (input_tokens * model.price.input + output_tokens * model.price.out) / 1e6
+def cost(model: ChatModel, usage: Usage) -> float:
+    price = model.price
+    priced = (
+        (max(0, usage.prompt_tokens - usage.cache_read - usage.cache_write), price.input),
+        (usage.cache_read, price.input if price.cache_read is None else price.cache_read),
+        (usage.cache_write, price.input if price.cache_write is None else price.cache_write),
+        (usage.completion_tokens, price.out),
+    )
+    return sum(tokens * each for tokens, each in priced) / 1e6
 
 
 def assess(
@@ -87,7 +100,8 @@ def assess(
         skill = sum(weighted) / sum(signals.topics.values())
         floor = required_skill(signals, config)
         output = config.routing.est_output_tokens[signals.complexity]
-    estimate = cost(model, needs.input_tokens, output * (model.output_multiplier or 1))
+    written = output * (model.output_multiplier or 1)
+    estimate = cost(model, Usage(needs.input_tokens, completion_tokens=written))
     loaded = estimate * (1 + config.routing.load_penalty * in_flight)
     obstacle = _obstacle(model, needs, spent)
     why = obstacle or ("" if skill >= floor - ROUNDING else "below the quality floor")
@@ -113,11 +127,14 @@ def stronger(candidates: Sequence[Candidate], than: str) -> Candidate | None:
 def _obstacle(model: ChatModel, needs: Needs, spent: float) -> str:
     obstacles = {
         "not local": needs.local_only and not model.local,
-        "does not speak Anthropic's protocol": needs.anthropic and not model.speaks_anthropic,
-        "context too small": 0 < model.context < needs.input_tokens,
+        f"does not speak {PROTOCOL_NAMES[needs.protocol]} protocol": not model.speaks(
+            needs.protocol
+        ),
         "no tools": needs.tools and not model.tools,
         "no vision": needs.vision and not model.vision,
         "daily budget spent": 0 < model.daily_budget_usd <= spent,
+        # Last, so that it is named only if a shorter prompt would help.
+        TOO_SMALL: 0 < model.context < needs.input_tokens + needs.output_tokens,
     }
     return next((name for name, applies in obstacles.items() if applies), "")
 

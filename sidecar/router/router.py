@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -12,11 +13,12 @@ from sidecar.privacy.outbound import RefusedError
 from sidecar.privacy.verdict import Verdict
 from sidecar.router import policy
 from sidecar.router.advisers import AdviceError, shorten
-from sidecar.router.chat import Chat
 from sidecar.router.exchange import Exchange
 from sidecar.router.parts import Parts
-from sidecar.router.planner import Planner, Route, private_refusal
-from sidecar.router.usage import answer_text
+from sidecar.router.planner import Planner
+from sidecar.router.refusals import Refusal, private_refusal
+from sidecar.router.route import Route
+from sidecar.wire.chat.request import Chat
 
 ANSWER_OK = {
     "answer_ok": {
@@ -26,14 +28,15 @@ ANSWER_OK = {
 }
 PRUNE_EVERY_S, PRUNE_EVERY_REQUESTS = 3600, 500
 MOST_SHADOWS = 16
+MODELS_OWN_FAULTS = (402, 404, 408, 429)  # no credit, retired, timed out, busy
 
 
 class RoutingError(Exception):
     """No model answered. The message holds none of the request's text."""
 
-    def __init__(self, route: Route, status: int, message: str) -> None:
-        super().__init__(message)
-        self.route, self.status = route, status
+    def __init__(self, route: Route, refusal: Refusal) -> None:
+        super().__init__(refusal.message)
+        self.route, self.refusal = route, refusal
 
 
 class Router:
@@ -55,7 +58,8 @@ class Router:
             try:
                 exchange = await self._first_answer(route, route.attempts)
             except RefusedError as refusal:  # the check at the door found what the first had not
-                route = await self._plan(chat, Verdict(True, str(refusal)))
+                found = replace(route.verdict, private=True, reason=str(refusal))
+                route = await self._plan(chat, found)
                 exchange = await self._first_answer(route, route.attempts)
         except RoutingError as error:
             await self._record("refused", route.summary() | {"refused": True, "error": str(error)})
@@ -63,7 +67,10 @@ class Router:
         if exchange.streaming:
             return exchange
         await exchange.finish()
-        return await self._checked(exchange) if self.parts.config.check.enabled else exchange
+        if self.parts.config.check.enabled:
+            exchange = await self._checked(exchange)
+        await exchange.note_stored_ids()
+        return exchange
 
     async def _plan(self, chat: Chat, known: Verdict | None = None) -> Route:
         route = await self._planner.plan(chat, known)
@@ -79,33 +86,36 @@ class Router:
         self, route: Route, models: list[ChatModel], escalated_from: str | None = None
     ) -> Exchange:
         if route.refusal:
-            raise RoutingError(route, *route.refusal)
+            raise RoutingError(route, route.refusal)
         failed: list[str] = []
         for model in models:
             exchange = Exchange(self.parts, route, model, self._planner.in_flight)
             exchange.failed, exchange.escalated_from = list(failed), escalated_from
             try:
                 await exchange.begin()
-                problem = str(exchange.status)
+                problem = str(exchange.outcome)
             except httpx.HTTPError as error:
                 problem = type(error).__name__
             except BaseException as error:  # refused, or the client has gone
                 await exchange.finish(record=not isinstance(error, RefusedError))
                 raise
-            passing = exchange.status == 429 or exchange.status >= 500
+            passing = exchange.outcome in MODELS_OWN_FAULTS or exchange.outcome >= 500
             no_answer = exchange.status == 0 or 300 <= exchange.status < 400
             if not no_answer and (not passing or model is models[-1]):
                 return exchange
             await exchange.finish(record=False)
             failed.append(f"{model.id}: {problem}")
         if route.verdict.private:
-            raise RoutingError(route, 422, private_refusal(route.verdict, "; ".join(failed)))
-        raise RoutingError(route, 502, f"No model answered ({'; '.join(failed)}).")
+            raise RoutingError(route, private_refusal(route.verdict, "; ".join(failed)))
+        raise RoutingError(route, Refusal(502, f"No model answered ({'; '.join(failed)})."))
 
     async def _checked(self, exchange: Exchange) -> Exchange:
         """Asks whether the answer will do, and if not, asks a stronger model once."""
         route, parts, check = exchange.route, self.parts, self.parts.config.check
-        answer = answer_text(exchange.content) if exchange.ok and route.reply else None
+        is_worth_it = (
+            route.reply and route.signals and route.signals.complexity >= check.min_complexity
+        )
+        answer = exchange.reply.text if exchange.ok and is_worth_it else None
         rival = policy.stronger(route.candidates, exchange.model.id)
         if answer is None or rival is None:
             return exchange

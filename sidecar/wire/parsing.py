@@ -10,6 +10,11 @@ from sidecar.core.errors import Location, RequestError
 from sidecar.wire.exact import Number
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE_ESCAPE = re.compile(rb"(?i)\\ud[89a-f]")
+# The group is what stays: an escaped backslash, or a whole pair.
+_HALVES = re.compile(
+    rb"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}"
+)
 # Below these, a key is the caller's data rather than a field, and so stays out of errors.
 _NAMED_DEPTH = {"questions": 3, "messages": 2}
 
@@ -19,11 +24,17 @@ class _RepeatedKey(dict[str, Any]):
 
 
 def parse_json(
-    raw: bytes, limit: int = limits.BODY_BYTES, exact_numbers: bool = False, any_value: bool = False
+    raw: bytes,
+    limit: int = limits.BODY_BYTES,
+    exact_numbers: bool = False,
+    any_value: bool = False,
+    mend: bool = False,
 ) -> Any:
-    """An object, unless `any_value`."""
+    """An object, unless `any_value`. With `mend`, half of a surrogate pair becomes U+FFFD."""
     number = Number if exact_numbers else None
     check_size(len(raw), limit)
+    if mend:
+        raw = mend_surrogates(raw)
     try:
         body = json.loads(raw, object_pairs_hook=_object, parse_float=number, parse_int=number)
     except json.JSONDecodeError as error:
@@ -39,6 +50,13 @@ def parse_json(
         raise RequestError((), "the body must be a JSON object")
     _check(body, ("content",) if any_value else (), 1)
     return body
+
+
+def mend_surrogates(raw: bytes) -> bytes:
+    """In JSON text. JavaScript tools leave half of an emoji where they cut a string."""
+    if not _SURROGATE_ESCAPE.search(raw):
+        return raw
+    return _HALVES.sub(lambda found: found[1] or rb"\ufffd", raw)
 
 
 def check_size(size: int, limit: int) -> None:

@@ -82,6 +82,23 @@ def completion(body, text):
     return head | {"choices": [choice], "usage": USAGE, "novel_field": 7}
 
 
+def response(body, text, name):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {"type": "message", "id": f"msg_{name}", "role": "assistant", "content": content}
+    usage = {"input_tokens": 1000, "output_tokens": 500, "total_tokens": 1500}
+    head = {"id": name, "object": "response", "model": body["model"], "status": "completed"}
+    return head | {"output": [message], "usage": usage}
+
+
+def response_events(whole):
+    events = [
+        {"type": "response.created", "response": whole | {"output": [], "usage": None}},
+        {"type": "response.output_text.delta", "delta": whole["output"][0]["content"][0]["text"]},
+        {"type": "response.completed", "response": whole},
+    ]
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -99,6 +116,17 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         elif isinstance(fault, int):
             self._reply(fault, {"error": {"message": "scripted"}})
+        elif isinstance(fault, dict):  # the whole body of a 200
+            self._reply(200, fault)
+        elif isinstance(fault, list):  # the events of a stream
+            self._stream(
+                [e if isinstance(e, str) else f"data: {json.dumps(e)}\n\n" for e in fault], None
+            )
+        elif self.path.endswith("/responses"):
+            whole = response(body, text, f"resp_{server.server_port}_{len(server.bodies)}")
+            self._stream(response_events(whole), fault) if body.get("stream") else self._reply(
+                200, whole
+            )
         elif fault == "nonsense":
             self._reply(200, {"answers": {"private_data": {"noul": "no"}}})
         elif "questions" in body:
@@ -158,7 +186,7 @@ class Upstream(ThreadingHTTPServer):
 
     @property
     def models(self):
-        return [body["model"] for body in self.bodies if "messages" in body]
+        return [body["model"] for body in self.bodies if "questions" not in body]
 
 
 @contextmanager

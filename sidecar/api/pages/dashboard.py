@@ -23,7 +23,7 @@ def dashboard(stats: dict[str, Any]) -> str:
             r["time"],
             r["model"] or "none",
             r["topic"],
-            f"${r['cost_usd']:.5f}",
+            "unknown" if r["cost_usd"] is None else f"${r['cost_usd']:.5f}",
             r["why"],
             r["prompt"] or "",
         )

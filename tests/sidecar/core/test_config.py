@@ -73,3 +73,17 @@ def test_the_example_and_an_empty_file_load(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, mention):
     with pytest.raises(SetupError, match=mention):
         load(tmp_path, text)
+
+
+def test_the_gateways_nesting_efforts_and_zeros_mean_what_they_mean_there(tmp_path):
+    text = """
+decision: {confidence_threshold: 0, providers: {laya: {max_state_chars: 0, timeout: 0s}}}
+routing:
+  sticky_ttl: 0
+  reasoning_effort: [low, low, high, max]
+  check: {enabled: true, threshold: 0, max_answer_chars: 0, min_complexity: 2}
+"""
+    config = load(tmp_path, text)
+    assert (config.decision.confidence_threshold, config.routing.sticky_ttl) == (0.8, 7200)
+    assert config.decision.providers["laya"].max_state_chars == 4000
+    assert list(config.check.model_dump().values()) == [True, 0.5, 3000, 2]

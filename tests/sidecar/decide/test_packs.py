@@ -173,3 +173,9 @@ def test_the_built_in_pack_is_small_and_a_damaged_or_newer_one_is_refused(home, 
     (copy / "pack.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(SetupError, match="newer format"):
         load_pack(copy)
+
+
+def test_the_rules_back_private_data_whoever_takes_over(packed):
+    reply = ask(packed, state={"blob": ["qzx " * 40, "ghp_" + "a1" * 18]})
+    assert reply["answered_by"]["private_data"] != "pack/routing"
+    assert reply["answers"]["private_data"]["noul"] >= 0.99

@@ -138,3 +138,11 @@ def test_overflow_is_retried_in_fp32(english):
         hardware.effect = wrong_where(lambda plan: True, np.nan).effect
         with pytest.raises(UnavailableError, match="not numbers"):
             engine.submit("english", [row(40)]).result(30)
+
+
+def test_bulk_work_takes_no_room_in_the_cache(english):
+    hardware = Scripted()
+    with running_engine(english, hardware) as engine:
+        for mark, cache in ((1, True), (1, True), (2, False), (2, False)):
+            engine.submit("english", [row(5, mark)], cache).result(30)
+    assert [batch.ids[0] for batch in hardware.batches] == [1, 2, 2]

@@ -8,7 +8,6 @@ import random
 import pytest
 
 from sidecar.core.config import Config
-from sidecar.core.errors import SetupError
 from sidecar.decide.providers import Providers
 from sidecar.privacy.outbound import Destination, RefusedError
 from sidecar.privacy.verdict import Verdict
@@ -165,8 +164,9 @@ def test_10_a_mark_outlives_a_restart_and_a_new_system_prompt(world, home):
         assert_sealed(world, client)
     assert not any(b"zebra" in path.read_bytes() for path in home.iterdir())
     (home / "router.key").unlink()
-    with pytest.raises(SetupError, match="would not be recognised"), world.router():
-        pass
+    with world.router() as client:
+        assert "would not be recognised" in send(client, "zebra is our plan").text
+    assert not world.remote.saw("zebra")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.privacy.reading import flatten
+from sidecar.privacy.flattening import flatten
 from sidecar.privacy.rules import Rules
 from tests.support import secrets
 
@@ -55,6 +55,19 @@ def test_false_alarms_on_installed_packages():
         "order 4111 1111 1111 1112, reference DE00 3704 0044 0532 0130 00",
         "pi is 3.4111111111111111",
         "write to help@example.org",
+        "Lay out this login form: Username: Password: Remember-me",
+        "Password: Confirm: Submit",
+        '{"password": "Passwort", "user": "Benutzer"}',
+        '{"password": "Mot de passe oublié ?", "pwd": "パスワード"}',
+        "密码：请输入6到20位的密码",
+        '{"nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRw", "continuation_token": "b2Zmc2V0PTEwMA1"}',
+        "getty@tty1.service getty@tty2.service user@1000.service sshd@a.socket",
+        "aes128-gcm@openssh.com,aes256-gcm@openssh.com,chacha20-poly1305@openssh.com",
+        "Author: A <ann@firm.com>\nAuthor: B <bo@firm.com>\nSigned-off-by: C <cy@firm.com>",
+        "table = [90817263, 4111111111111111, 55443322, 12345678Z]",
+        '{"trace": 4761739001010010022}',
+        '<add key="DbPassword" value="${DB_PASSWORD}"/>',
+        'fields = ["password", "email"]',
         "the task-management-dashboard-component is slow",
     ],
 )
@@ -66,13 +79,31 @@ def test_talk_of_secrets_is_not_a_secret(text):
     "value",
     [
         {"deep": [[{"password": "correct horse"}]]},
+        '<add key="DbPassword" value="t4Nq-Orchard-81"/>',
+        '<add value="t4Nq-Orchard-81" key="DbPassword"/>',
+        "env:\n  - name: DB_PASSWORD\n    value: plum-orchard-gate",
+        {"env": [{"name": "DB_PASSWORD", "value": "plum orchard"}]},
+        "<key>Password</key>\n<string>t4Nq-Orchard-81</string>",
+        "<name>db.password</name><value>t4Nq81x</value>",
+        "define('DB_PASSWORD', 't4Nq-Orchard-81');",
+        "| password | t4Nq-Orchard-81 |",
+        "machine x login me password t4Nq-Orchard-81",
+        "数据库连不上，密码：Xk29fjLq!7",
+        "パスワードは「sakura-river」です",
+        "Пароль: Xk29fjLq",
+        "mot de passe\u00a0: soleil2024",
+        "password: correcthorsebattery",
+        "Refund card 4761739001010010022 please",
+        "Charge 4761 7390 0101 0010 022",
+        "visa 4222222222222 exp 04/29",
+        {"metadata": {"api_secret": "a1B2" * 38}},
         {"number": 4111111111111111},
         {"AKIA" + "A1" * 8: None},
         {"arguments": json.dumps({"note": json.dumps({"k": "x\nghp_" + "a1" * 18})})},
         {"arguments": '{"k": "\\u0041KIA' + "A1" * 8 + '"}'},
         {"content": "x " * 600_000 + "password: hunter22"},
     ],
-    ids=range(6),
+    ids=lambda value: ascii(value)[:40],
 )
 def test_every_string_is_read_at_any_depth_and_length(value):
     assert RULES.find(flatten(value))

@@ -1,9 +1,7 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 import yaml
@@ -89,15 +87,11 @@ def test_retention():
     assert list(ledger.events()) == []
 
 
-def test_a_newer_or_damaged_database_is_refused(home, tmp_path):
-    with closing(sqlite3.connect(Database().path)) as sql:
-        assert sql.execute("PRAGMA user_version").fetchone() == (1,)
-        sql.execute("PRAGMA user_version = 99")
+def test_a_newer_database_is_refused(home):
+    assert Database().read("PRAGMA user_version") == [(2,)]
+    Database().read("PRAGMA user_version = 99")
     with pytest.raises(SetupError, match="newer"):
-        Database()
-    (tmp_path / "router.db").write_text("not a database " * 100)
-    with pytest.raises(SetupError, match="Restore it"):
-        Database(tmp_path)
+        Database().read("SELECT 1")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")

@@ -1,0 +1,1 @@
+"""The three chat protocols, and what coding agents add to them."""
