@@ -98,7 +98,13 @@ def _is_secret(name: str, sign: str, value: str, quoted: bool) -> bool:
     if not _IS_PASSWORD.search(name) or name.lower() == "pass":
         # "token" and "key" name much else, so their value must look generated.
         return (
-            len(value) >= 10 and has_digit and has_letter and " " not in value and value.isascii()
+            has_digit
+            and has_letter
+            and bool(
+                _ONE_WORD.match(value)
+                if not quoted
+                else " " not in value and len(value) >= 10 and value.isascii()
+            )
         )
     if not has_digit and _LABEL.search(value):
         return False

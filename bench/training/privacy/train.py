@@ -19,9 +19,10 @@ from sidecar.privacy.detector import VARIANT
 from sidecar.privacy.detector.segments import segments
 
 PERSONAL, HARMLESS, CORPUS = 10, 12, 6  # bags in a step, times the schedule's scale
-SCREEN_STEPS, SCREEN_RECALL = 900, 0.99
+SCREEN_STEPS, SCREEN_RECALL = 900, 0.98
 HARD_SHARE = 0.04  # of the corpus: what the screen finds most personal
-PROMPT_ALARMS, SEGMENT_ALARMS = 0.004, 0.0001  # a session of 40 KB has about 170 segments
+# The held-out prompts were written to look personal, and a session of 40 KB has 170 segments.
+PROMPT_ALARMS, SEGMENT_ALARMS = 0.013, 0.00025
 CHUNK = 128
 
 

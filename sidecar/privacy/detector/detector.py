@@ -14,11 +14,13 @@ from sidecar.core.embedder import Floats
 from sidecar.engine.embedder import EngineEmbedder
 from sidecar.privacy.detector import VARIANT
 from sidecar.privacy.detector.screen import Screen
-from sidecar.privacy.detector.segments import LONGEST, segments
+from sidecar.privacy.detector.segments import LONGEST, segments, sentences
 from sidecar.privacy.judge import Passages
 
 SCREENED_AT_ONCE, READ_AT_ONCE = 512, 32
 REMEMBERED_CLEAN = 200_000
+DOUBTFUL = -5.0  # logits, of which 0 is private
+ALONE = 0.5  # a sentence without its context needs a little more
 
 Segment = tuple[bytes, str, bool]  # its passage's digest, its text, and whether to skip the screen
 
@@ -34,18 +36,30 @@ class Detector:
         while (suspects := await asyncio.to_thread(self._screen, encoder, pending)) is not None:
             unread = [each for each in suspects if _key(each[1]) not in self._clean]
             for start in range(0, len(unread), READ_AT_ONCE):
-                digests, texts, _ = zip(*unread[start : start + READ_AT_ONCE], strict=True)
-                for digest, text, logit in zip(
-                    digests, texts, await self._read(texts), strict=True
-                ):
-                    if not logit < 0:  # or NaN
-                        return bytes(digest)
-                    self._clean[_key(text)] = None
+                if found := await self._first_of(unread[start : start + READ_AT_ONCE]):
+                    return found
         return None
 
     @cached_property
     def _weights(self) -> dict[str, Floats]:
         return read_head(VARIANT)
+
+    async def _first_of(self, suspects: list[Segment]) -> bytes | None:
+        """A doubtful segment of a long text is read again in parts, as its neighbours dilute it."""
+        parts: list[tuple[bytes, str]] = []
+        logits = await self._read([text for _, text, _ in suspects])
+        for (digest, text, is_short), logit in zip(suspects, logits, strict=True):
+            if not logit < 0:  # or NaN
+                return digest
+            if logit > DOUBTFUL and not is_short:
+                parts += [(digest, part) for part in sentences(text) if part != text]
+        if parts:
+            logits = await self._read([text for _, text in parts])
+            for (digest, _), logit in zip(parts, logits, strict=True):
+                if not logit < ALONE:
+                    return digest
+        self._clean.update(dict.fromkeys(_key(text) for _, text, _ in suspects))
+        return None
 
     def _screen(self, encoder: Encoder, pending: Iterator[Segment]) -> list[Segment] | None:
         """The suspects among the next segments, or None once there are no more."""
@@ -55,7 +69,7 @@ class Detector:
         scores = Screen(self._weights).scores(rows)
         return [each for each, score in zip(batch, scores, strict=True) if each[2] or not score < 0]
 
-    async def _read(self, texts: tuple[str, ...]) -> Floats:
+    async def _read(self, texts: list[str]) -> Floats:
         embedded = await self._embedder.embed(VARIANT, texts, cache=False)
         if any(text.dropped for text in embedded.texts):
             raise ValueError("a segment does not fit the encoder's row")

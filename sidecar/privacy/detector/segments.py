@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 # In bytes, so that even a piece with a token for every byte fits the encoder's row.
 SHORTEST, LONGEST, OVERLAP = 120, 320, 100
+SHORTEST_SENTENCE = 20
 
 _BREAK = re.compile("\n|[.!?] |。".encode())
 _SPACES, _LINES = re.compile(r"[^\S\n]+"), re.compile(r" ?\n\s*")
@@ -15,6 +16,12 @@ _ESCAPED = {"n": "\n", "r": "\n", "t": " ", '"': '"'}
 def segments(text: str) -> list[str]:
     data = tidy(text)
     return [data[start:end].decode(errors="ignore").strip() for start, end in spans(data)]
+
+
+def sentences(segment: str) -> list[str]:
+    """Its lines and sentences that are long enough to say something."""
+    parts = (part.strip() for part in re.split(r"\n|(?<=[.!?] )|(?<=。)", segment))
+    return [part for part in parts if len(part.encode()) >= SHORTEST_SENTENCE]
 
 
 def tidy(text: str) -> bytes:
