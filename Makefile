@@ -4,7 +4,7 @@
 # make test    run the tests in two processes; ARGS="-n 0" uses one
 # make lint    ruff, import-linter and mypy
 # make lock    resolve requirements.lock again
-# make pack    rebuild the built-in routing pack from bench/training/routing.jsonl
+# make pack    rebuild the built-in routing pack; ARGS names the evaluation cases to keep out
 # make instant   retrain instant's adapter; ARGS names the public data
 # make matchers  retrain the filter's adapters from bench/training/fields and bench/training/skills
 
@@ -46,8 +46,7 @@ lock:
 		--no-annotate pyproject.toml --output-file requirements.lock
 
 pack: dev
-	$(BIN)/laya-sidecar learn bench/training/routing.jsonl --out sidecar/decide/packs/builtin/routing --force \
-		--device cpu --precision fp32
+	$(BIN)/python -m bench.training.routing $(ARGS)
 
 instant: dev
 	$(BIN)/python -m bench.training.instant.train --state .venv/instant.pt $(ARGS)

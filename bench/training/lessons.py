@@ -51,7 +51,7 @@ class FieldLesson:
 
 
 def skill_lessons() -> Iterator[SkillLesson]:
-    for catalogue in _records("skills"):
+    for catalogue in records("skills"):
         offered, cases = catalogue["skills"], catalogue["cases"]
         random.shuffle(cases)
         batches = round(len(cases) / SKILL_REQUESTS)
@@ -63,7 +63,7 @@ def skill_lessons() -> Iterator[SkillLesson]:
 
 
 def field_lessons() -> Iterator[FieldLesson]:
-    for record in _records("fields"):
+    for record in records("fields"):
         cases, every = record["cases"], paths.leaves(record["payload"])
         tasks = [Task(case["request"], record["tool"]) for case in cases]
         safe = protected(every, tasks[0])
@@ -92,6 +92,6 @@ def new_field_head(width: int, facts: int) -> dict[str, Tensor]:
     return {name: tensor.requires_grad_() for name, tensor in head.items()}
 
 
-def _records(folder: str) -> Iterator[Any]:
+def records(folder: str) -> Iterator[Any]:
     for path in sorted((Path(__file__).parent / folder).glob("*.jsonl")):
         yield from map(json.loads, path.read_bytes().splitlines())

@@ -2,6 +2,7 @@
 
 import argparse
 import random
+from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
@@ -12,8 +13,10 @@ from bench.training.lessons import (
     SkillLesson,
     field_lessons,
     new_field_head,
+    records,
     skill_lessons,
 )
+from bench.training.near_copies import imitations, refuse_near_copies
 from checkpoints.encoder import Encoder
 from checkpoints.sources import locate_encoder
 from sidecar.filter.adapters import FOLDER, VARIANTS
@@ -22,6 +25,14 @@ from sidecar.tools.terminal import progress
 FIELD_EPOCHS = 3  # skills get one: a second gained nothing on held-out catalogues
 FROZEN_LAYERS = {"multilingual": 0, "english": 6}
 ADAPTER_RATE, HEAD_RATE = 1e-3, 8e-3
+
+
+def refuse_evaluation_data(other_payloads: list[Path]) -> None:
+    payloads = {record["tool"]: record["payload"] for record in records("fields")}
+    if alike := imitations(payloads, other_payloads):
+        raise SystemExit(f"Remove these imitations of evaluation payloads first: {alike}")
+    every = (record for folder in ("fields", "skills") for record in records(folder))
+    refuse_near_copies((case["request"] for record in every for case in record["cases"]), [])
 
 
 def train(name: str, precision: str) -> dict[str, torch.Tensor]:
@@ -60,7 +71,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=VARIANTS)
     parser.add_argument("--precision", choices=("bf16", "fp32"), default="bf16")
+    parser.add_argument(
+        "--payloads",
+        type=Path,
+        nargs="*",
+        default=[],
+        help="folders of others' evaluation payloads",
+    )
     args = parser.parse_args()
+    refuse_evaluation_data(args.payloads)
     trained = train(args.name, args.precision)
     halved = {key: tensor.detach().half() for key, tensor in trained.items()}
     save_file(halved, FOLDER / f"{args.name}.safetensors")

@@ -58,8 +58,10 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
         "/v1/messages/count_tokens": Admitted(chats.count_tokens),
         "/feedback": Admitted(chats.feedback),
         "/v1/filter": Admitted(partial(filter.run, filters.filter)),
-        "/v1/filter/restore": Admitted(partial(filter.run, filters.restore)),
-        "/v1/skills/select": Admitted(partial(filter.run, filters.select_skills)),
+        "/v1/filter/restore": Admitted(partial(filter.run, lambda body, _: filters.restore(body))),
+        "/v1/skills/select": Admitted(
+            partial(filter.run, lambda body, _: filters.select_skills(body))
+        ),
     }
     routes = [
         *(Route(path, handler, methods=["POST"]) for path, handler in posts.items()),

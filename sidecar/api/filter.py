@@ -1,6 +1,7 @@
 """The filter's routes."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -12,10 +13,11 @@ from sidecar.api.handling import while_connected
 from sidecar.core import limits
 from sidecar.wire import exact
 
-Operation = Callable[[dict[str, Any]], Coroutine[Any, Any, dict[str, Any]]]
+Operation = Callable[[dict[str, Any], float], Coroutine[Any, Any, dict[str, Any]]]  # body, start
 
 
 async def run(operation: Operation, request: Request) -> Response:
+    started = time.monotonic()
     body, _ = await read_json(request, limits.FILTER_BODY_BYTES, exact_numbers=True, mend=True)
-    reply = await while_connected(request.receive, operation(body))
+    reply = await while_connected(request.receive, operation(body, started))
     return Response(await asyncio.to_thread(exact.dumps, reply), media_type="application/json")

@@ -38,20 +38,21 @@ def register(commands: options.Commands) -> None:
         options.add_url_option(parser)
 
 
-def mcp(args: argparse.Namespace) -> None:
+def mcp(args: argparse.Namespace) -> int:
     import asyncio
 
     from sidecar.core.client import Client
     from sidecar.mcp.proxy import Proxy
-    from sidecar.mcp.server import build_server
 
     client = Client(args.url or options.DEFAULT_URL)
     if not args.command:
+        from sidecar.mcp.server import build_server
+
         build_server(client).run("stdio")
-    elif shutil.which(args.command[0]):
-        asyncio.run(Proxy(client).run(args.command))
-    else:
+        return 0
+    if not shutil.which(args.command[0]):
         raise SetupError(f"{args.command[0]} is not a program on the PATH.")
+    return asyncio.run(Proxy(client).run(args.command))
 
 
 def skills(args: argparse.Namespace) -> None:

@@ -4,14 +4,14 @@ import argparse
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sidecar.cli import options
 from sidecar.core.errors import RequestError, SetupError
 
 if TYPE_CHECKING:
     from sidecar.filter.operations import Filter
-    from sidecar.tools.learn.cases import Record
+    from sidecar.tools.tables.opening import Record
 
 
 def register(commands: options.Commands) -> None:
@@ -22,7 +22,7 @@ def register(commands: options.Commands) -> None:
         "calibrate tasks.jsonl --html sweep.html",
     )
     add = parser.add_argument
-    add("file", type=Path, help="JSONL or JSON cases, with `critical` paths or `needed` skills")
+    add("file", type=Path, help="a table of cases, with `critical` paths or `needed` skills")
     add(
         "--scorer",
         choices=["embedding", "laya", "rules"],
@@ -108,7 +108,7 @@ def run(args: argparse.Namespace) -> None:
 def _read(path: Path, skills_folder: Path | None) -> "list[Record]":
     from sidecar.core.textfile import LARGEST_FILE, read_text
     from sidecar.filter.skill_files import read_skill_folder
-    from sidecar.tools.learn.cases import read_records
+    from sidecar.tools.tables.opening import read_records
     from sidecar.wire.parsing import parse_json
 
     cases = list(read_records(path, ("request",)))
@@ -116,14 +116,29 @@ def _read(path: Path, skills_folder: Path | None) -> "list[Record]":
         raise SetupError(f"{path} holds no cases.")
     offered = read_skill_folder(skills_folder) if skills_folder else {}
     for where, case in cases:
+        _read_cells(where, case)
         if offered:
             case.setdefault(
                 "skills", [{"name": n, "description": s.description} for n, s in offered.items()]
             )
         if "payload_file" in case:
-            content = read_text(path.parent / str(case["payload_file"])).encode()
             try:
+                content = read_text(path.parent / str(case["payload_file"])).encode()
                 case["payload"] = parse_json(content, LARGEST_FILE, any_value=True)
-            except RequestError as error:
+            except (RequestError, SetupError) as error:
                 raise SetupError(f"{where}: payload_file: {error}") from error
     return cases
+
+
+def _read_cells(where: str, case: dict[str, Any]) -> None:
+    """In a spreadsheet a list is names between commas, or JSON as a payload is."""
+    for name in ("critical", "needed", "keep", "payload", "tools", "skills"):
+        if not isinstance(text := case.get(name), str):
+            continue
+        if text.startswith(("[", "{")):
+            try:
+                case[name] = json.loads(text)
+            except (ValueError, RecursionError) as error:
+                raise SetupError(f"{where}: {name} is not valid JSON.") from error
+        elif name != "payload":
+            case[name] = text.replace(";", ",").replace(",", " ").split()

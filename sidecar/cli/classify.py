@@ -20,7 +20,7 @@ def register(commands: options.Commands) -> None:
         "classify tickets.csv --questions q.json --column text --out sorted.csv",
     )
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="CSV, TSV or JSONL, in UTF-8")
+    add("file", type=Path, metavar="FILE", help="CSV, TSV, JSONL or JSON, in UTF-8")
     add("--questions", type=Path, metavar="FILE", required=True, help="JSON, as in a request")
     add("--column", metavar="NAME", required=True, help="the column that holds the text")
     add("--out", type=options.output_file, metavar="FILE", required=True, help="of the same kind")
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from sidecar.cli.answering import answerer
     from sidecar.tools.classify import Tally, added_columns, classify
     from sidecar.tools.learn.cases import load_questions
-    from sidecar.tools.table import open_table
+    from sidecar.tools.tables.opening import open_table
 
     logs.configure(level=logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the part is removed

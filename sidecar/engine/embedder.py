@@ -38,7 +38,8 @@ class EngineEmbedder:
 
     async def open(self, variant: Variant) -> Encoder:
         engine = self._engine
-        if model := engine.models.encoders.get(variant.key):
+        model = engine.models.encoders.get(variant.key)
+        if model and (model.runner or not self._loads_ahead):
             return model.checkpoint
         opening = asyncio.wrap_future(self._opening.submit(self._open, variant))
         try:
@@ -49,4 +50,13 @@ class EngineEmbedder:
     def _open(self, variant: Variant) -> Encoder:
         if self._engine.device_picked.exception():
             raise UnavailableError("The model has stopped.", retry_after=10)
-        return self._engine.models.open_encoder(variant).checkpoint
+        model = self._engine.models.open_encoder(variant)
+        if self._loads_ahead:
+            self._engine.loader.load_encoder(model)
+        return model.checkpoint
+
+    @property
+    def _loads_ahead(self) -> bool:
+        """Otherwise its first batch loads it, which holds up the queue but can make room."""
+        settings = self._engine.settings
+        return self._engine.ready and not (settings.on_demand or settings.memory_budget_bytes)

@@ -10,6 +10,7 @@ from functools import partial
 from importlib.metadata import version
 
 from checkpoints.checkpoint import Checkpoint
+from checkpoints.encoder import Encoder
 from checkpoints.errors import CheckpointError
 from checkpoints.manifest import ENGLISH_ENCODER
 from checkpoints.sources import locate
@@ -17,7 +18,7 @@ from checkpoints.weights import is_layer_matrix
 from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.core.settings import Settings
 from sidecar.engine import allocator
-from sidecar.engine.models import Models, Pause
+from sidecar.engine.models import Model, Models, Pause
 from sidecar.engine.plan import BYTES_PER_WEIGHT
 from sidecar.engine.tuning import tuning_file
 
@@ -68,6 +69,11 @@ class Loader:
                 level = logging.ERROR if settings.fetch_checkpoints else logging.INFO
                 log.log(level, "%s is not served: %s", name, error)
                 models.failed = models.failed | {name: str(error)}
+
+    def load_encoder(self, model: Model[Encoder]) -> None:
+        """Other models answer meanwhile. If it fails here, the request that needs it says why."""
+        with suppress(CheckpointError):
+            self._on_model_thread(partial(self._models.admit, model))
 
     def require_an_answerer(self) -> None:
         models = self._models

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from functools import partial
 from typing import Any
 
@@ -14,12 +15,13 @@ from sidecar.core.errors import RequestError, SetupError, UnavailableError
 from sidecar.core.language import is_english
 from sidecar.core.offload import offload
 from sidecar.filter import paths, skills
+from sidecar.filter.files import names_a_file_reader
 from sidecar.filter.matcher import Matcher
 from sidecar.filter.requests import FilterBody, RestoreBody, SkillsBody
 from sidecar.filter.scorers import EmbeddingScorer, LayaScorer, RuleScorer, Scorer
 from sidecar.filter.task import read_task
 from sidecar.filter.thresholds import Thresholds
-from sidecar.filter.trimming import Trimmer
+from sidecar.filter.trimming import Terms, Trimmer
 from sidecar.wire import exact
 from sidecar.wire.parsing import parse_json
 
@@ -41,12 +43,19 @@ class Filter:
             KEPT_BYTES, KEPT_S, getsizeof=lambda kept: max(len(kept), KEPT_BYTES // KEPT_PAYLOADS)
         )
 
-    async def filter(self, raw: Json) -> Json:
+    async def filter(
+        self, raw: Json, started: float | None = None, always_cautious: bool = False
+    ) -> Json:
+        """`started` is when the budget began. A threshold in the request is applied as it is."""
         body = FilterBody.read(raw)
+        deadline = (started or time.monotonic()) + body.budget_ms / 1000
         task, original = read_task(body), body.payload
         payload = await offload(lambda: _parsed(original), trivial=not isinstance(original, str))
+        if names_a_file_reader(task.tool):
+            payload = None  # nothing to trim
         how = (body.restore_with or "POST /v1/filter/restore")[:80]
-        trim = partial(self._trimmer.trim, payload, task, budget_s=body.budget_ms / 1000, how=how)
+        terms = Terms(deadline, how, is_cautious=always_cautious or body.threshold is None)
+        trim = partial(self._trimmer.trim, payload, task, terms=terms)
         usual = "embedding" if task.request.strip() else "rules"
         scorer = self.scorers.get(body.scorer) or self.scorers[usual]
         try:
@@ -62,10 +71,11 @@ class Filter:
             trimmed = await trim(scorer, threshold)
 
         def serialize() -> tuple[Any, bytes, int]:
-            result = trimmed.payload if trimmed.handle else original
-            if trimmed.handle and isinstance(original, str):
-                result = exact.dumps(result)
-            return result, exact.dumps(original).encode(), exact.size(result)
+            stored = exact.dumps(original).encode()
+            if not trimmed.handle:
+                return original, stored, len(stored)
+            result = exact.dumps(trimmed.payload) if isinstance(original, str) else trimmed.payload
+            return result, stored, exact.size(result)
 
         result, stored, after = await asyncio.to_thread(serialize)
         handle = trimmed.handle if after < len(stored) else None
@@ -122,13 +132,13 @@ def _parsed(payload: Any) -> Any:
         return payload
     try:
         limit = limits.FILTER_BODY_BYTES
-        return parse_json(payload.encode(), limit, exact_numbers=True, any_value=True)
+        return parse_json(payload.encode(), limit, exact_numbers=True, any_value=True, mend=True)
     except RequestError:
         return payload
 
 
 def _restored(stored: bytes, patterns: list[str]) -> Any:
-    original = json.loads(stored, parse_float=exact.Number, parse_int=exact.Number)
+    original = json.loads(stored, parse_float=exact.read_float, parse_int=exact.read_int)
     if not patterns:
         return original
     payload = _parsed(original)

@@ -1,7 +1,7 @@
 """A payload's distinct paths, with array indexes collapsed, and the payload rebuilt from some."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -51,7 +51,8 @@ def stems(text: str) -> set[str]:
     return {word.lower().removesuffix("s")[:5] for word in _WORD.findall(text)}
 
 
-def leaves(payload: Any) -> list[Field]:
+def leaves(payload: Any, tick: Callable[[], None] = lambda: None) -> list[Field]:
+    """`tick` is called for each value, and may raise to stop the walk."""
     found: dict[Path, Field] = {}
 
     def visit(value: Any, path: Path) -> None:
@@ -62,6 +63,7 @@ def leaves(payload: Any) -> list[Field]:
             for child in value:
                 visit(child, (*path, None))
         else:
+            tick()
             leaf = found.get(path) or found.setdefault(path, Field(path))
             leaf.count += 1
             leaf.bytes += len(dumps(value)) + len(path[-1] or "" if path else "") + 4

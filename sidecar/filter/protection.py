@@ -1,7 +1,7 @@
 """Fields that stay whatever any scorer says."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from sidecar.filter.paths import Field, Path, covers, spelled, stems, words
 from sidecar.filter.task import Task
@@ -10,7 +10,15 @@ MARKER = "_trimmed"
 IDENTIFIERS = frozenset({"id", "ids", "uid", "uuid", "sid", "key", "number", "sha", "arn", "slug"})
 NAMES = frozenset({"name", "login", "username", "email", "ref", "ts"})
 NO_TOOL_TAKES = (("node", "id"), ("gravatar", "id"))
-_OUTCOME = re.compile(r"\b(?:errors?|err|exception|fault|failures?|warnings?)\b")
+_OUTCOME = re.compile(
+    r"\b(?:errors?|err|errno|errmsg|exceptions?|faults?|failures?|warn(?:ings?)?|problems?"
+    r"|std ?err|std ?out|trace ?back|stack(?: ?trace)?$|diagnostics?"
+    r"|(?:exit|return) ?(?:code|status))\b"
+)
+_STATUS = re.compile(
+    r"(?:.* )?status(?: code| text)?|state|conclusion|rc|exit|signal|timed out"
+    r"|killed|failed|truncated"
+)
 _PAGING = re.compile(
     r"\b(?:cursors?|paging|pagination|page info|continuation"
     r"|has (?:more|next)|is (?:last|truncated))\b"
@@ -20,23 +28,31 @@ _PAGING = re.compile(
 )
 # These mean paging or an outcome only near the top of a payload.
 _ENVELOPE = re.compile(
-    r"ok|success|status|message|code|detail|more|next|offset|limit|count|start at|max results"
+    r"ok|success|status|message|code|detail|reason|output"
+    r"|more|next|offset|limit|count|start at|max results"
     r"|(?:per )?pages?(?: size)?|total(?: count| pages| results| size)?|incomplete results"
 )
+# An id, a date or an address as a key. Dropping it would drop a record, and not a field of one.
+_DATA_KEY = re.compile(r"\d{4}|^\d+$|\w@\w")
 _MEANING = re.compile(r"(?:.* )?(?:currency(?: code)?|units?|time ?zone)|id|uid|uuid|key|number")
 
 
-def protected(fields: Sequence[Field], task: Task) -> set[Path]:
+def protected(
+    fields: Sequence[Field], task: Task, tick: Callable[[], None] = lambda: None
+) -> set[Path]:
     arguments = {words(name) for _, names in task.tools for name in names} - {()}
-    return {
-        leaf.path
-        for leaf in fields
-        if not leaf.keys  # nothing but array positions
-        or any(key.startswith(MARKER) for key in leaf.keys)
-        or any(covers(pattern, leaf.path) for pattern in task.keep)
-        or _is_outcome_or_paging(leaf)
-        or any(_could_fill(leaf, argument) for argument in arguments)
-    }
+
+    def stays(leaf: Field) -> bool:
+        tick()
+        return (
+            not leaf.keys  # nothing but array positions
+            or any(key.startswith(MARKER) or _DATA_KEY.search(key) for key in leaf.keys)
+            or any(covers(pattern, leaf.path) for pattern in task.keep)
+            or _is_outcome_or_paging(leaf)
+            or any(_could_fill(leaf, argument) for argument in arguments)
+        )
+
+    return {leaf.path for leaf in fields if stays(leaf)}
 
 
 def with_meaning(fields: Sequence[Field], kept: Collection[Path]) -> set[Path]:
@@ -63,6 +79,7 @@ def _is_outcome_or_paging(leaf: Field) -> bool:
     return bool(
         _OUTCOME.search(phrase)
         or _PAGING.search(phrase)
+        or _STATUS.fullmatch(" ".join(leaf.own_words))
         or (at_top and _ENVELOPE.fullmatch(" ".join(leaf.own_words)))
     )
 

@@ -49,8 +49,8 @@ class EmbeddingScorer(Scorer):
         self._matcher = matcher
 
     async def score(self, task: Task, fields: Sequence[Field]) -> list[Raw]:
-        # The last turn is read apart, so that it can only add to what the request keeps.
-        asked = [task.request, *task.history[-1:]]
+        # Each turn is read apart, so that it can only add to what the request keeps.
+        asked = [task.request, *task.history]
         # A subtree's name says too little about its leaves, so only link templates go whole.
         useful = [not all(map(is_template, field.leaves or [field])) for field in fields]
         scores: list[Raw] = [(is_useful,) * len(asked) for is_useful in useful]
@@ -93,7 +93,7 @@ class LayaScorer(Scorer):
             "request": task.request[:600],
             "result_of": task.tool,
             "next_tools": [f"{name}({', '.join(arguments)})" for name, arguments in task.tools],
-            "recent": task.history,
+            "recent": task.history[-2:],
         }
         asked = [
             Asked(n, questions.noul(_question(f)), (False, True)) for n, f in enumerate(fields)

@@ -9,7 +9,7 @@ from sidecar.filter.paths import stems
 from sidecar.filter.requests import TaskBody
 from sidecar.wire.exact import dumps
 
-RECENT_TURNS, TURN_CHARS = 2, 300
+RECENT_TURNS, TURN_CHARS = 6, 300
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from cachetools import LRUCache
@@ -13,7 +14,7 @@ from cachetools import LRUCache
 from sidecar.filter import paths
 from sidecar.filter.paths import Field, Path
 from sidecar.filter.protection import MARKER, protected, with_meaning
-from sidecar.filter.scorers import Raw, Scorer
+from sidecar.filter.scorers import Raw, RuleScorer, Scorer
 from sidecar.filter.task import Task
 from sidecar.wire import exact
 
@@ -21,6 +22,11 @@ SMALLEST_PAYLOAD = 400  # bytes; below this the marker costs about what is saved
 SMALLEST_SUBTREE = 3
 LISTED_CHARS = 100
 CACHED_SCORES = 100_000
+TICKS_BETWEEN_LOOKS = 1024  # at the clock
+# A lost value costs far more than its bytes, so by default a small gain is not worth the risk. A
+# record with few kinds of field was cut to size for agents already, and is mostly needed.
+LEAST_FIELD_NAMES, LEAST_SHARE_BY_MODEL, LEAST_BYTES_BY_MODEL = 36, 0.25, 600
+LEAST_SHARE_BY_RULE = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,28 +37,55 @@ class Trimmed:
     unscored: int = 0  # paths that stayed because time ran out
 
 
+@dataclass(frozen=True)
+class Terms:
+    deadline: float
+    how: str  # tells the reader of the marker where to take its handle
+    is_cautious: bool
+
+
+class _OutOfTimeError(Exception):
+    def __init__(self, seen: int) -> None:
+        self.seen = seen
+
+
 class Trimmer:
     def __init__(self, cache: bool) -> None:
         self._scores: LRUCache[bytes, Raw] = LRUCache(CACHED_SCORES)
-        self._keeps_scores = cache
+        self._keeps_scores, self._rules = cache, RuleScorer()
 
     async def trim(
-        self, payload: Any, task: Task, scorer: Scorer, threshold: float, budget_s: float, how: str
+        self, payload: Any, task: Task, scorer: Scorer, threshold: float, terms: Terms
     ) -> Trimmed:
-        """`how` tells the reader of the marker where to take its handle."""
-        deadline = time.monotonic() + budget_s
+        started = time.monotonic()
+        try:
+            fields, open_ = await asyncio.to_thread(_survey, payload, task, terms.deadline)
+        except _OutOfTimeError as error:
+            return Trimmed(payload, unscored=error.seen)
+        # Rebuilding walks the payload again, and takes about as long as the survey did.
+        deadline = terms.deadline - 2 * (time.monotonic() - started)
+        by_rule = self._rules, self._rules.threshold, LEAST_SHARE_BY_RULE, 0
+        attempts = [(scorer, threshold, 0.0, 0)]
+        if terms.is_cautious:
+            by_model = scorer, threshold, LEAST_SHARE_BY_MODEL, LEAST_BYTES_BY_MODEL
+            is_wide = len({leaf.own_words for leaf in fields}) >= LEAST_FIELD_NAMES
+            attempts = [by_model, by_rule] if is_wide and scorer.name != "rules" else [by_rule]
+        unscored, size = 0, sum(leaf.bytes for leaf in fields)
+        for judge, limit, least_share, least_bytes in attempts:
+            gone, late = await self._needless(task, judge, limit, open_, deadline)
+            unscored = max(unscored, late)
+            gain = sum(leaf.bytes for leaf in open_ if leaf.path in gone)
+            if gone and gain >= max(least_share * size, least_bytes):
+                return await asyncio.to_thread(_rebuild, payload, fields, gone, unscored, terms.how)
+        return Trimmed(payload, unscored=unscored)
 
-        def survey() -> tuple[list[Field], list[Field]]:
-            if not isinstance(payload, dict | list) or exact.size(payload) < SMALLEST_PAYLOAD:
-                return [], []
-            fields = paths.leaves(payload)
-            safe = protected(fields, task)
-            return fields, [leaf for leaf in fields if leaf.path not in safe]
-
-        fields, open_ = await asyncio.to_thread(survey)
+    async def _needless(
+        self, task: Task, scorer: Scorer, threshold: float, open_: list[Field], deadline: float
+    ) -> tuple[set[Path], int]:
+        """The leaves that can go, and how many there was no time for."""
         trees = [tree for tree in paths.subtrees(open_) if len(tree.leaves) >= SMALLEST_SUBTREE]
         # Subtrees get half the time at most, so that a slow scorer still reaches some leaves.
-        tree_scores = await self._score(task, scorer, trees, deadline - budget_s / 2)
+        tree_scores = await self._score(task, scorer, trees, (deadline + time.monotonic()) / 2)
         needless = (t for t in trees if max(tree_scores.get(t.path, (1,))) < threshold)
         gone = {leaf.path for tree in needless for leaf in tree.leaves}
         open_ = [leaf for leaf in open_ if leaf.path not in gone]
@@ -60,9 +93,7 @@ class Trimmer:
         if scored := [leaf for leaf in open_ if leaf.path in scores]:
             final = scorer.weigh(scored, [scores[leaf.path] for leaf in scored])
             gone |= {f.path for f, score in zip(scored, final, strict=True) if score < threshold}
-        return await asyncio.to_thread(
-            _rebuild, payload, fields, gone, len(open_) - len(scores), how
-        )
+        return gone, len(open_) - len(scores)
 
     async def _score(
         self, task: Task, scorer: Scorer, fields: Sequence[Field], deadline: float
@@ -94,6 +125,21 @@ class Trimmer:
         if self._keeps_scores:
             self._scores.update(known)
         return {by_key[key].path: score for key, score in known.items()}
+
+
+def _survey(payload: Any, task: Task, deadline: float) -> tuple[list[Field], list[Field]]:
+    """Every leaf, and those that nothing protects."""
+    ticks = count(1)
+
+    def tick() -> None:
+        if (seen := next(ticks)) % TICKS_BETWEEN_LOOKS == 0 and time.monotonic() > deadline:
+            raise _OutOfTimeError(seen)
+
+    fields = paths.leaves(payload, tick) if isinstance(payload, dict | list) else []
+    if sum(leaf.bytes for leaf in fields) < SMALLEST_PAYLOAD:
+        return [], []
+    safe = protected(fields, task, tick)
+    return fields, [leaf for leaf in fields if leaf.path not in safe]
 
 
 def _key(context: bytes, each: Field) -> bytes:

@@ -43,20 +43,18 @@ async def filter_result(client: Client, result: Json, context: Json, schema: Jso
         if whole := result.get("structuredContent"):
             part = (await trim(whole))["payload"]
             fitted = await asyncio.to_thread(_fit_schema, part, whole, schema) if schema else part
-            # With no marker in it, only a marked text block can tell the agent what went.
-            if has_marker(fitted) or blocks != (result.get("content") or []):
+            # Many clients show the model this form alone, so it must carry the marker itself.
+            if has_marker(fitted):
                 filtered["structuredContent"] = fitted
     except UnavailableError as error:
         log.warning("Passing a result on unfiltered. %s", error)
-        return result
-    except Exception:  # a schema or a result that is not what it claims to be
-        log.exception("Passing a result on unfiltered")
         return result
     return filtered
 
 
 def has_marker(value: Any) -> bool:
-    return isinstance(value, dict) and any(key.startswith(MARKER) for key in value)
+    marks = (v for k, v in value.items() if k.startswith(MARKER)) if isinstance(value, dict) else ()
+    return any(isinstance(mark, dict) and "handle" in mark for mark in marks)
 
 
 def _fit_schema(part: Any, whole: Any, schema: Json) -> Any:
@@ -70,7 +68,7 @@ def _fit_schema(part: Any, whole: Any, schema: Json) -> Any:
             holder, ours, theirs, key = None, part, whole, None
             for key in error.absolute_path:
                 if key not in (theirs if isinstance(theirs, dict) else range(len(theirs))):
-                    break  # inside the marker
+                    return whole  # the schema finds fault with the marker
                 holder, ours, theirs = ours, ours[key], theirs[key]
             if error.validator == "required" and isinstance(error.validator_value, list):
                 ours.update(

@@ -8,7 +8,7 @@ from sidecar.core.errors import RequestError, SetupError
 from sidecar.filter import paths
 from sidecar.filter.operations import Filter
 from sidecar.filter.requests import LONGEST_BUDGET_MS, Body, Patterns
-from sidecar.tools.learn.cases import Record
+from sidecar.tools.tables.opening import Record
 from sidecar.tools.terminal import progress
 from sidecar.wire.exact import dumps
 
@@ -70,7 +70,7 @@ async def sweep(
 
 
 async def _payload(operations: Filter, case: dict[str, Any], point: Point) -> None:
-    reply = await operations.filter(case)
+    reply = await operations.filter(case, always_cautious=True)  # as the service will be
     critical = Labels.read(case).critical
     before = [_contents(case["payload"], pattern) for pattern in critical]
     after = [_contents(reply["payload"], pattern) for pattern in critical]

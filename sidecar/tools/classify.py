@@ -14,7 +14,8 @@ from checkpoints.decoding import confidence
 from checkpoints.questions import as_text
 from sidecar.core.errors import RequestError, SetupError, UnavailableError
 from sidecar.tools.asking import Ask, Json
-from sidecar.tools.table import Cell, Delimited, JsonLines, Row, same_name
+from sidecar.tools.tables.opening import Table
+from sidecar.tools.tables.rows import Cell, Row, same_name
 from sidecar.tools.terminal import progress
 
 ROWS_AT_ONCE = 96  # enough to keep the engine's batches full
@@ -33,7 +34,7 @@ class Tally:
         self.not_escalated += reply.get("escalation", {}).get("status", "answered") != "answered"
 
 
-def added_columns(table: JsonLines | Delimited, questions: Json) -> list[str]:
+def added_columns(table: Table, questions: Json) -> list[str]:
     columns = [name for key in questions for name in (key, f"{key}_confidence")]
     for index, name in enumerate(columns):
         if any(same_name(name, other) for other in (*table.columns, *columns[:index])):
@@ -43,9 +44,7 @@ def added_columns(table: JsonLines | Delimited, questions: Json) -> list[str]:
     return columns
 
 
-async def classify(
-    table: JsonLines | Delimited, questions: Json, model: str, ask: Ask, out: Path
-) -> Tally:
+async def classify(table: Table, questions: Json, model: str, ask: Ask, out: Path) -> Tally:
     columns, tally = added_columns(table, questions), Tally()
 
     async def extended(row: Row) -> str:
@@ -54,9 +53,9 @@ async def classify(
             try:
                 reply = await ask({"model": model, "state": row.state, "questions": questions})
             except (RequestError, SetupError) as error:
-                raise SetupError(f"{table.path}, line {row.line}: {error}") from error
+                raise SetupError(f"{table.path}, {row.where}: {error}") from error
             except UnavailableError as error:
-                raise UnavailableError(f"{table.path}, line {row.line}: {error}") from error
+                raise UnavailableError(f"{table.path}, {row.where}: {error}") from error
             tally.add(reply)
             cells = [cell for key in questions for cell in _cells(reply["answers"][key])]
         elif row.role == "data":

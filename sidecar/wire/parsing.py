@@ -7,7 +7,7 @@ from typing import Any
 
 from sidecar.core import limits
 from sidecar.core.errors import Location, RequestError
-from sidecar.wire.exact import Number
+from sidecar.wire.exact import read_float, read_int
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(rb"(?i)\\ud[89a-f]")
@@ -31,12 +31,12 @@ def parse_json(
     mend: bool = False,
 ) -> Any:
     """An object, unless `any_value`. With `mend`, half of a surrogate pair becomes U+FFFD."""
-    number = Number if exact_numbers else None
+    floats, integers = (read_float, read_int) if exact_numbers else (None, None)
     check_size(len(raw), limit)
     if mend:
         raw = mend_surrogates(raw)
     try:
-        body = json.loads(raw, object_pairs_hook=_object, parse_float=number, parse_int=number)
+        body = json.loads(raw, object_pairs_hook=_object, parse_float=floats, parse_int=integers)
     except json.JSONDecodeError as error:
         problem = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
         raise RequestError((), f"the body is not valid JSON: {problem}") from None

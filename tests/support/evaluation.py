@@ -21,10 +21,19 @@ def payload(name):
     return json.loads(own.read_bytes()) if own.exists() else shared_json(name)
 
 
-def filter_cases(part):
+def filter_cases(part, names=("tasks.jsonl", "vendor-tasks.jsonl")):
     return [
         (at, case | {"payload": payload(case["payload_file"])})
-        for at, case in _cases("tasks.jsonl", part)
+        for name in names
+        for at, case in _cases(name, part)
+    ]
+
+
+def terse_skill_cases(part):
+    skills = json.loads((FOLDER / f"terse-skills/{part}.json").read_bytes())
+    lines = (FOLDER / f"terse-skills/{part}.jsonl").read_text().splitlines()
+    return [
+        (f"{part}:{n}", json.loads(line) | {"skills": skills}) for n, line in enumerate(lines, 1)
     ]
 
 

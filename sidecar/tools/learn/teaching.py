@@ -1,5 +1,6 @@
 """Labels for unlabelled texts, from a larger decider."""
 
+import logging
 import statistics
 import time
 from collections import Counter
@@ -12,11 +13,13 @@ from checkpoints.decoding import most_likely
 from sidecar.core.decider import Decider, DecisionRequest
 from sidecar.core.errors import KeptLocalError, SetupError, UnavailableError
 from sidecar.core.textfile import read_text
-from sidecar.tools.learn.cases import STATE_COLUMNS, Case, read_records, state_in
+from sidecar.tools.learn.cases import STATE_COLUMNS, Case
 from sidecar.tools.learn.learning import LEAST_CASES, MOST_CASES
-from sidecar.tools.table import open_table
+from sidecar.tools.tables.opening import open_table
 from sidecar.tools.terminal import progress
 from sidecar.wire.typesafe import read_questions
+
+log = logging.getLogger(__name__)
 
 FAILURES_IN_A_ROW = 5
 
@@ -76,11 +79,16 @@ async def label(
 def _states(path: Path, column: str | None) -> Iterator[object]:
     if path.suffix.lower() == ".txt" and not column:
         yield from filter(None, map(str.strip, read_text(path).split("\n")))
-    elif path.suffix.lower() == ".json" and not column:
-        yield from (state_in(*record) for record in read_records(path, STATE_COLUMNS))
     else:
         table = open_table(path, [column] if column else STATE_COLUMNS)
         is_request = not column and table.column.strip().lower() in ("request", "prompt")
+        blank = []
         for row in table.rows():
             if row.state is not None:
                 yield {"request": row.state} if is_request else row.state
+            elif row.role == "data":
+                blank.append(row.where)
+        if blank:
+            log.warning(
+                "Rows with no text are left out: %d, first %s, %s.", len(blank), path, blank[0]
+            )

@@ -5,7 +5,6 @@ import pytest
 
 from checkpoints.manifest import ENCODER, ENGLISH_ENCODER
 from checkpoints.sources import encoder_place, locate_encoder
-from sidecar.core.errors import SetupError
 from sidecar.filter.skill_files import read_skill_folder
 from tests.support.evaluation import FOLDER
 from tests.support.serving import cli, free_port, serving
@@ -76,10 +75,27 @@ def test_the_command_prints_bodies_with_or_without_a_running_sidecar(packed, fol
     assert "on this machine" in cli("skills", folder, "x", "--url", "http://box.example").stderr
 
 
-def test_a_skill_without_a_description_is_named(folder):
-    (folder / "slides/Skill.md").write_text("# No front matter")
-    with pytest.raises(SetupError, match=r"slides/Skill\.md must begin"):
-        read_skill_folder(folder)
+def test_real_skill_folders_load_and_a_bad_file_costs_one_warning(folder, caplog):
+    files = {
+        "deploy": b"---\ndescription: Use when: the user wants\n  to deploy\n---\nGo.",
+        "plugin/skills/folded": b"---\ndescription: >\n  Two\n  lines.\n---",
+        "bare": b"# Tidy imports\n\nSort them.",
+        "manual": b"---\ndescription: Wipe: all\ndisable-model-invocation: true\n---\nNo.",
+        "latin": b"---\ndescription: caf\xe9\n---\n",
+    }
+    for name, content in files.items():
+        (folder / name).mkdir(parents=True)
+        (folder / name / "SKILL.md").write_bytes(content)
+    (folder / "a-link").symlink_to(folder / "slides")
+    (folder / "plugin/loop").symlink_to(folder)
+    assert {
+        name: skill.description for name, skill in read_skill_folder(folder).items()
+    } == SKILLS | {
+        "deploy": "Use when: the user wants to deploy",
+        "folded": "Two lines.",
+        "bare": "Tidy imports",
+    }
+    assert ["latin" in record.message for record in caplog.records] == [True]
 
 
 def test_calibrate_stores_the_highest_safe_threshold_and_the_service_uses_it(tmp_path, english):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar.filter import operations
+from sidecar.filter import operations, trimming
 from tests.support.evaluation import payload
 from tests.support.serving import metric, serving
 
@@ -199,3 +199,41 @@ def test_filter_then_restore_gives_the_original(packed, value, in_array):
         else reply
     )
     assert restored["payload"] == content
+
+
+def test_complaints_status_and_records_under_their_ids_stay(packed):
+    always = {
+        "run": {"exit_code": 0, "stderr": "du: cannot read directory", "timedOut": False},
+        "job": {"step": {"status": "queued"}},
+        "variants": {"9612497925": {"colour": "red"}},
+    }
+    kept = trim(packed, {"size": "4.1G", **always, **NOISE}, **RUTHLESS)["payload"]
+    assert without_marker(kept) == always
+
+
+def test_a_record_cut_to_size_for_agents_is_left_whole(packed):
+    address = {"street": "1 Mill Lane", "city": "Leeds", "zip": "LS1", "country": "UK"}
+    items = [{"title": f"Lamp {n}", "price": n, "options": {"colour": "red"}} for n in range(30)]
+    order = {"address": address, "items": items, "born": "1980-02-03", "tier": "gold"}
+    assert trim(packed, order, "Where does it ship to?", budget_ms=60_000)["payload"] == order
+
+
+@pytest.mark.parametrize("tool", ["read_file", "readTextFile", "get_file_contents", "git_show"])
+def test_a_files_content_passes_byte_for_byte(packed, tool):
+    text = json.dumps({"name": "x", **NOISE}, indent=3)
+    assert trim(packed, text, tool=tool, **RUTHLESS)["payload"] == text
+    assert trim(packed, text, tool="list_files", keep=["name"])["handle"]
+
+
+def test_half_an_emoji_is_mended_also_within_json_text(packed):
+    content = {"title": "cut here \ud83d", "ok": True, **NOISE}
+    for sent in (content, json.dumps(content)):
+        body = json.dumps({"request": "", "payload": sent})
+        assert "cut here \ufffd" in packed.post("/v1/filter", content=body).text
+
+
+def test_the_budget_also_stops_the_survey(packed, monkeypatch):
+    monkeypatch.setattr(trimming, "protected", None)  # which a finished walk would call
+    content = {f"key_{n:x}_url": NOISE["hook1_url"] for n in range(5000)}
+    reply = trim(packed, content, budget_ms=0)
+    assert (reply["payload"], reply["unscored"] > 0) == (content, True)

@@ -16,6 +16,25 @@ from tests.support.samples import QUESTIONS
 from tests.support.serving import COMMAND, free_port
 
 ORDERS = ("--", sys.executable, "-P", mcp_server.__file__)
+# As a JavaScript server can be: the official Python one cannot write half an emoji.
+SLOPPY_SERVER = """
+import json, sys
+post = {"title": "cut \\ud83d"}
+post |= {f"l{n}": f"https://api.example.com/{n}{{/id}}" for n in range(30)}
+results = {
+    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                   "serverInfo": {"name": "posts", "version": "1"}},
+    "tools/list": {"tools": [{"name": "get_post", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": [{"type": "text", "text": json.dumps(post)}],
+                   "structuredContent": post},
+}
+for message in map(json.loads, sys.stdin):
+    if "id" in message:
+        reply = {"error": {"code": -32601, "message": "unknown"}}
+        if message["method"] in results:
+            reply = {"result": results[message["method"]]}
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"]} | reply), flush=True)
+"""
 
 
 def talk(url, script, *wrapped):
@@ -58,7 +77,7 @@ def test_the_proxy_honours_an_output_schema_and_restores(packed):
     async def script(client, tools):
         assert "_task" in tools["get_order"].input_schema["properties"]
         result = await client.call_tool("get_order", {"number": 7})  # the client validates it
-        assert result.structured_content.keys() == {"status", "self_url"}
+        assert len(result.structured_content["links"]) == 20  # it has no room for a marker
         handle = json.loads(result.content[0].text)["_trimmed"]["handle"]
         restored = await client.call_tool("restore_trimmed_fields", {"handle": handle})
         assert len(json.loads(restored.content[0].text)["links"]) == 20
@@ -90,9 +109,6 @@ def test_through_the_proxy_to_the_reference_filesystem_server(packed, tmp_path):
     ]
     subprocess.run(install, cwd=tmp_path, check=True, capture_output=True, timeout=300)
     order, task = FOLDER / "payloads/shop-order.json", "What is the shipping address?"
-    # Encoded beforehand, so that the proxy's time budget is enough on a busy machine too.
-    body = {"request": task, "payload": order.read_text(), "budget_ms": 60_000}
-    packed.post("/v1/filter", json=body).raise_for_status()
 
     async def script(client, tools):
         arguments = {"path": str(order), "_task": task}
@@ -101,5 +117,13 @@ def test_through_the_proxy_to_the_reference_filesystem_server(packed, tmp_path):
     text = talk(
         packed.base_url, script, "--", tmp_path / "node_modules/.bin/mcp-server-filesystem", FOLDER
     )
-    assert json.loads(text)["order"]["shipping_address"]["city"]
-    assert "_trimmed" in json.loads(text)
+    assert text == order.read_text()
+
+
+def test_half_an_emoji_gets_through_and_structured_content_carries_its_marker(packed):
+    async def script(client, tools):
+        return await client.call_tool("get_post", {})
+
+    result = talk(packed.base_url, script, "--", sys.executable, "-c", SLOPPY_SERVER)
+    for content in (json.loads(result.content[0].text), result.structured_content):
+        assert (content["title"], list(content)) == ("cut \ufffd", ["title", "_trimmed"])

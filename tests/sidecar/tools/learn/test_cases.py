@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from bench.training.matchers import refuse_evaluation_data
+from bench.training.near_copies import imitations, refuse_near_copies
 from sidecar.core.errors import SetupError
 from sidecar.core.gateway import QUESTIONS
 from sidecar.store.database import Database
@@ -9,7 +11,7 @@ from sidecar.store.ledger import Ledger
 from sidecar.tools.learn import splits
 from sidecar.tools.learn.cases import Case, cases_from_log, read_cases
 from tests.support.routing import send
-from tests.support.shared import ROOT, shared_json
+from tests.support.shared import ROOT, shared_json, shared_path
 
 EXPECTED = [
     Case({"request": "Hi, all;\nwell?"}, {"primary_topic": 1, "risk": 0, "private_data": 0}),
@@ -47,16 +49,24 @@ def test_files_as_people_save_them(tmp_path, content):
         ("request,risk\na,1\nb,10", "line 3: risk is '10'"),
         ("request,risk\na,1.5", "risk is '1.5'"),
         ("request,risk\na, b,1", "line 2: more cells"),
-        ('request,risk\n"a,1\nb,2\n', "never closed"),
+        ('request,risk\n"a,1\nb,2\n', "line 2: a quoted cell is not closed"),
         ("request,risk,Risk\na,1,2", "same name"),
         ("request,risk\n,1", "there is no state"),
         ('{"request": "a", "risk": 1}\n{"request"', "line 2"),
         ("[1]", "entry 1"),
+        ('```json\n{"request": "a", "risk": 1}\n```', "line 1: this is not valid JSON"),
     ],
 )
 def test_mistakes_are_placed(tmp_path, content, mention):
     with pytest.raises(SetupError, match=mention):
         read(tmp_path, content)
+
+
+def test_no_row_is_lost_in_silence(tmp_path, caplog):
+    rows = ["fine", '"Best ever, she said', "good", 'a 12" pizza', "last"]
+    cases = read(tmp_path, "text\trisk\n" + "".join(f"{row}\t1\n" for row in rows) + "bare\t\n")
+    assert [case.state for case in cases] == rows
+    assert "left out: 1, first" in caplog.text
 
 
 def test_feedback_labels_the_logged_prompts(world):
@@ -88,12 +98,13 @@ def test_near_duplicates_stay_together_and_parts_hold_as_a_file_grows():
     assert len(set(parts)) == splits.PARTS
 
 
-def test_no_evaluation_prompt_is_in_the_training_data():
-    def words(text):
-        return frozenset(text.lower().split())
-
-    training = set(map(words, training_prompts()))
-    for case in shared_json("gateway-bench/cases.json"):
-        ours = words(case["prompt"])
-        closest = max(len(ours & theirs) / len(ours | theirs) for theirs in training)
-        assert closest < 0.8 or len(ours) < 3, case["id"]
+def test_no_evaluation_case_is_in_the_training_data():
+    cases = shared_path("gateway-bench/cases.json")
+    refuse_near_copies(training_prompts(), [cases])
+    refuse_evaluation_data([shared_path("payloads")])
+    copy = json.loads(cases.read_bytes())[9]["prompt"].upper() + " Thanks!"
+    with pytest.raises(SystemExit, match="near copies"):
+        refuse_near_copies([copy], [cases])
+    assert imitations(
+        {"twin": {"data": shared_json("payloads/stripe-charge.json")}}, [shared_path("payloads")]
+    )
