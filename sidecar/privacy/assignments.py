@@ -92,20 +92,13 @@ def _judge(parts: re.Match[str] | None) -> bool:
 def _is_secret(name: str, sign: str, value: str, quoted: bool) -> bool:
     if len(value) < 4 or _PLACEHOLDER.search(value) or (not quoted and _CODE.match(value)):
         return False
-    has_digit, has_letter = any(map(str.isdigit, value)), any(map(str.isalpha, value))
+    has_digit = any(map(str.isdigit, value))
     if re.match(f"(?i){_PAGING}", name):
         return False
     if not _IS_PASSWORD.search(name) or name.lower() == "pass":
         # "token" and "key" name much else, so their value must look generated.
-        return (
-            has_digit
-            and has_letter
-            and bool(
-                _ONE_WORD.match(value)
-                if not quoted
-                else " " not in value and len(value) >= 10 and value.isascii()
-            )
-        )
+        word = value if quoted else re.split(r"[,;(){}]", value)[0]  # minified code has no spaces
+        return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[!-~]{10,}", word))
     if not has_digit and _LABEL.search(value):
         return False
     if quoted:

@@ -68,6 +68,7 @@ def test_false_alarms_on_installed_packages():
         '{"trace": 4761739001010010022}',
         '<add key="DbPassword" value="${DB_PASSWORD}"/>',
         'fields = ["password", "email"]',
+        "({accessToken:a,isAdmin:r})=>{let[o,d]=(0,P.useState)(null)}",
         "the task-management-dashboard-component is slow",
     ],
 )
