@@ -13,12 +13,13 @@ from sidecar.filter import skills
 from sidecar.filter.operations import Filter
 from sidecar.tools.calibration import sweep
 from sidecar.wire import exact
-from tests.support.evaluation import filter_cases, skill_cases
+from tests.support.evaluation import filter_cases, skill_cases, terse_skill_cases
 
 
 async def tune(operations):
     for name, cases in (
         ("embedding", filter_cases("calibration")),
+        ("embedding", filter_cases("calibration", ["vendor-tasks.jsonl"])),
         ("skills", skill_cases("calibration")),
     ):
         for p in await sweep(operations, cases, name):
@@ -31,6 +32,13 @@ async def tune(operations):
 async def report(operations, engine, part):
     print(f"\n{part}")
     cases = filter_cases(part)
+    vendors = filter_cases(part, ["vendor-tasks.jsonl"])
+    [point] = await sweep(
+        operations, vendors, "embedding", [operations.scorers["embedding"].threshold]
+    )
+    print(
+        f"vendors' payloads alone: {point.saved:.1%} of bytes, {point.lost} of {point.needed} lost"
+    )
     for name in ("rules", "embedding"):
         [point] = await sweep(operations, cases, name, [operations.scorers[name].threshold])
         replies = [
@@ -48,7 +56,10 @@ async def report(operations, engine, part):
             f"{1 - after / before:.1%} of tokens"
         )
         print(f"  kept {point.needed - point.lost} of {point.needed} paths in {len(cases)} tasks")
-    cases = skill_cases(part)
+    await report_skills(operations, skill_cases(part))
+
+
+async def report_skills(operations, cases):
     [point] = await sweep(operations, cases, "skills", [skills.THRESHOLD])
     precision = (point.needed - point.lost) / point.after
     print(f"skills: recall {point.kept:.1%}, precision {precision:.1%}")
@@ -66,4 +77,6 @@ if __name__ == "__main__":
     else:
         for part in ("test", "fresh"):
             asyncio.run(report(operations, engine, part))
+        print("\nterse descriptions")
+        asyncio.run(report_skills(operations, terse_skill_cases("test")))
     engine.close()

@@ -54,7 +54,8 @@ class Filter:
         if names_a_file_reader(task.tool):
             payload = None  # nothing to trim
         how = (body.restore_with or "POST /v1/filter/restore")[:80]
-        terms = Terms(deadline, how, is_cautious=always_cautious or body.threshold is None)
+        is_cautious = always_cautious or body.threshold is None
+        terms = Terms(deadline, how, is_cautious, names_scorer=body.scorer in self.scorers)
         trim = partial(self._trimmer.trim, payload, task, terms=terms)
         usual = "embedding" if task.request.strip() else "rules"
         scorer = self.scorers.get(body.scorer) or self.scorers[usual]
@@ -69,6 +70,8 @@ class Filter:
             scorer = self.scorers["rules"]  # the reply names it
             threshold = scorer.threshold
             trimmed = await trim(scorer, threshold)
+        if trimmed.by:
+            scorer, threshold = trimmed.by.scorer, trimmed.by.threshold
 
         def serialize() -> tuple[Any, bytes, int]:
             stored = exact.dumps(original).encode()

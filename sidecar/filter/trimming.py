@@ -5,7 +5,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
@@ -30,11 +30,20 @@ LEAST_SHARE_BY_RULE = 0.1
 
 
 @dataclass(frozen=True)
+class Attempt:
+    scorer: Scorer
+    threshold: float
+    least_share: float = 0  # that it must remove, to be worth its risk
+    least_bytes: int = 0
+
+
+@dataclass(frozen=True)
 class Trimmed:
     payload: Any
     dropped: list[str] = field(default_factory=list)
     handle: str | None = None
     unscored: int = 0  # paths that stayed because time ran out
+    by: Attempt | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Terms:
     deadline: float
     how: str  # tells the reader of the marker where to take its handle
     is_cautious: bool
+    names_scorer: bool
 
 
 class _OutOfTimeError(Exception):
@@ -52,7 +62,7 @@ class _OutOfTimeError(Exception):
 class Trimmer:
     def __init__(self, cache: bool) -> None:
         self._scores: LRUCache[bytes, Raw] = LRUCache(CACHED_SCORES)
-        self._keeps_scores, self._rules = cache, RuleScorer()
+        self._keeps_scores = cache
 
     async def trim(
         self, payload: Any, task: Task, scorer: Scorer, threshold: float, terms: Terms
@@ -64,19 +74,18 @@ class Trimmer:
             return Trimmed(payload, unscored=error.seen)
         # Rebuilding walks the payload again, and takes about as long as the survey did.
         deadline = terms.deadline - 2 * (time.monotonic() - started)
-        by_rule = self._rules, self._rules.threshold, LEAST_SHARE_BY_RULE, 0
-        attempts = [(scorer, threshold, 0.0, 0)]
-        if terms.is_cautious:
-            by_model = scorer, threshold, LEAST_SHARE_BY_MODEL, LEAST_BYTES_BY_MODEL
-            is_wide = len({leaf.own_words for leaf in fields}) >= LEAST_FIELD_NAMES
-            attempts = [by_model, by_rule] if is_wide and scorer.name != "rules" else [by_rule]
         unscored, size = 0, sum(leaf.bytes for leaf in fields)
-        for judge, limit, least_share, least_bytes in attempts:
-            gone, late = await self._needless(task, judge, limit, open_, deadline)
+        for attempt in _attempts(scorer, threshold, fields, terms):
+            gone, late = await self._needless(
+                task, attempt.scorer, attempt.threshold, open_, deadline
+            )
             unscored = max(unscored, late)
             gain = sum(leaf.bytes for leaf in open_ if leaf.path in gone)
-            if gone and gain >= max(least_share * size, least_bytes):
-                return await asyncio.to_thread(_rebuild, payload, fields, gone, unscored, terms.how)
+            if gone and gain >= max(attempt.least_share * size, attempt.least_bytes):
+                trimmed = await asyncio.to_thread(
+                    _rebuild, payload, fields, gone, unscored, terms.how
+                )
+                return replace(trimmed, by=attempt)
         return Trimmed(payload, unscored=unscored)
 
     async def _needless(
@@ -125,6 +134,17 @@ class Trimmer:
         if self._keeps_scores:
             self._scores.update(known)
         return {by_key[key].path: score for key, score in known.items()}
+
+
+def _attempts(scorer: Scorer, threshold: float, fields: list[Field], terms: Terms) -> list[Attempt]:
+    if not terms.is_cautious:
+        return [Attempt(scorer, threshold)]
+    if isinstance(scorer, RuleScorer):
+        return [Attempt(scorer, threshold, LEAST_SHARE_BY_RULE)]
+    by_model = Attempt(scorer, threshold, LEAST_SHARE_BY_MODEL, LEAST_BYTES_BY_MODEL)
+    by_rule = Attempt(RuleScorer(), RuleScorer.threshold, LEAST_SHARE_BY_RULE)
+    is_wide = len({leaf.own_words for leaf in fields}) >= LEAST_FIELD_NAMES
+    return [by_model, by_rule] if is_wide or terms.names_scorer else [by_rule]
 
 
 def _survey(payload: Any, task: Task, deadline: float) -> tuple[list[Field], list[Field]]:

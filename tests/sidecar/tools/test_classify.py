@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sidecar.core.errors import SetupError, UnavailableError
 from sidecar.tools.classify import ROWS_AT_ONCE, classify
-from sidecar.tools.table import open_table
+from sidecar.tools.tables.opening import open_table
 
 QUESTIONS = {"echo": {"type": "choice", "criteria": ["any"]}}
 
