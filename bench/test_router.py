@@ -11,6 +11,10 @@ import yaml
 
 from sidecar.privacy.flattening import flatten
 from sidecar.privacy.rules import Rules
+from sidecar.router.stats import summarize
+from sidecar.store.database import Database
+from sidecar.store.ledger import Ledger
+from tests.sidecar.store.test_trouble import released_home
 from tests.support.routing import chat, make_world
 from tests.support.serving import client_for, sidecar
 
@@ -54,3 +58,9 @@ def test_scanning_a_megabyte(benchmark, kind):
     text, rules = TEXTS[kind](), Rules()
     assert len(text) == MEGABYTE
     assert benchmark(lambda: rules.find(flatten(chat(text)))) is None
+
+
+def test_stats_over_100_000_chats(benchmark, tmp_path):
+    released_home(tmp_path / "home", chats=100_000)
+    ledger = Ledger(Database(tmp_path / "home"))
+    assert benchmark.pedantic(summarize, [ledger], rounds=5, warmup_rounds=1)["requests"] == 100_000

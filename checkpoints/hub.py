@@ -2,12 +2,22 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from checkpoints.errors import CheckpointError
 from checkpoints.manifest import FILES
 
 ABANDONED_AFTER_S = 600
+
+_under_way: dict[str, dict[str, Any]] = {}  # by file
+
+
+def downloads() -> list[dict[str, Any]]:
+    """This process's, each with its `name`, and the `bytes` that have come `of` how many."""
+    return list(_under_way.values())
 
 
 def cached(repo: str, revision: str, prefix: str, files: tuple[str, ...] = FILES) -> Path | None:
@@ -32,9 +42,14 @@ def download(
 
     for name in files:
         try:
-            path = hf_hub_download(
-                repo, prefix + name, revision=revision, force_download=name in again
-            )
+            with _followed(f"{repo}/{prefix}{name}") as bar:
+                path = hf_hub_download(
+                    repo,
+                    prefix + name,
+                    revision=revision,
+                    force_download=name in again,
+                    tqdm_class=bar,
+                )
         except Exception as error:  # the hub client lets its transports' own types through
             raise CheckpointError(_explain(repo, prefix + name, error)) from error
         if name == files[0]:
@@ -43,6 +58,29 @@ def download(
             revision = snapshot.name  # the rest must come from the same commit
             _remove_abandoned_parts(snapshot.parent.parent / "blobs")
     return folder
+
+
+@contextmanager
+def _followed(name: str) -> Iterator[Any]:
+    """Yields a class of progress bar, since that is how the hub's client reports."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)  # type: ignore[no-untyped-call]
+            # Counted apart, since a bar that is not shown counts nothing.
+            self.arrived, self.expected = options.get("initial", 0), options.get("total")
+            self.update(0)
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            self.arrived += int(n or 0)
+            _under_way[name] = {"name": name, "bytes": self.arrived, "of": self.expected}
+
+    try:
+        yield Bar
+    finally:
+        _under_way.pop(name, None)
 
 
 def _disable_telemetry() -> None:

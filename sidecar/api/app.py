@@ -14,6 +14,7 @@ from starlette.routing import Route
 from sidecar.api import decisions, filter
 from sidecar.api.access import Access
 from sidecar.api.assembly import build_router
+from sidecar.api.browser import BrowserRoutes
 from sidecar.api.chat import ChatRoutes
 from sidecar.api.dialects import DECISION_ROUTES, dialect_of, error_response
 from sidecar.api.gate import Gate
@@ -28,6 +29,7 @@ from sidecar.engine.embedder import EngineEmbedder
 from sidecar.engine.engine import Engine
 from sidecar.filter.operations import Filter
 from sidecar.store.database import Database
+from sidecar.store.decisions import DecisionCounts
 from sidecar.store.ledger import Ledger
 from sidecar.store.marks import Marks
 
@@ -45,14 +47,19 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     except UnavailableError as error:
         log.error("Chats are refused, and decisions go on. %s", error)
     providers = Providers(config, decider, marks, offline, decider.detector)
-    chats = ChatRoutes(build_router(config, providers, Ledger(database), offline))
+    ledger, counts = Ledger(database), DecisionCounts(database)
+    engine.stopped.add_done_callback(lambda _: counts.flush())
+    chats = ChatRoutes(build_router(config, providers, ledger, offline))
     chat_models = [model.id for model in config.models]
     if chat_models or config.upstream.base_url:
         chat_models = ["auto", "private", *chat_models]
-    status = Status(engine, decider.packs, chat_models)
+    status = Status(engine, decider.packs, chat_models, needs_key=access.api_key is not None)
+    browser = BrowserRoutes(ledger, counts, has_chat_models=bool(chat_models))
     filters = Filter(EngineEmbedder(engine), decider, engine.settings.cache)
     escalating = with_escalation(decider, config.decision, providers)
-    posts = dict.fromkeys(DECISION_ROUTES, Admitted(partial(decisions.answer, escalating))) | {
+    posts = dict.fromkeys(
+        DECISION_ROUTES, Admitted(partial(decisions.answer, escalating, counts))
+    ) | {
         "/route": Admitted(chats.route),
         **dict.fromkeys(CHAT_ROUTES, Admitted(chats.forward)),
         "/v1/messages/count_tokens": Admitted(chats.count_tokens),
@@ -65,8 +72,9 @@ def create_app(engine: Engine, access: Access, config: Config) -> Starlette:
     }
     routes = [
         *(Route(path, handler, methods=["POST"]) for path, handler in posts.items()),
-        Route("/stats", chats.stats),
-        Route("/dashboard", chats.dashboard),
+        Route("/", browser.home),
+        Route("/stats", browser.stats),
+        Route("/dashboard", browser.dashboard),
         Route("/v1/models", status.models),
         Route("/healthz", status.health),
         Route("/readyz", status.ready),

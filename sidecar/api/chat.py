@@ -9,18 +9,16 @@ from urllib.parse import quote
 
 import httpx
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from sidecar.api.body import read_json
 from sidecar.api.dialects import error_response, too_long_response
 from sidecar.api.handling import is_forced_private, while_connected
-from sidecar.api.pages.dashboard import dashboard
 from sidecar.core import limits
 from sidecar.core.config import Protocol
-from sidecar.core.errors import RequestError, UnavailableError
+from sidecar.core.errors import RequestError
 from sidecar.core.offload import offload
-from sidecar.router import stats
 from sidecar.router.exchange import Exchange
 from sidecar.router.refusals import NO_MODELS
 from sidecar.router.route import Route
@@ -33,7 +31,6 @@ PROTOCOLS: dict[str, Protocol] = {
     "/v1/messages/count_tokens": "anthropic",
     "/v1/responses": "responses",
 }
-NO_NETWORK = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
 
 class ChatRoutes:
@@ -86,18 +83,6 @@ class ChatRoutes:
             ledger.record, "feedback", {"id": request_id, "rating": rating, "labels": labels}
         )
         return JSONResponse({"ok": True})
-
-    def stats(self, request: Request) -> Response:
-        try:
-            return JSONResponse(stats.summarize(self._parts.ledger))
-        except UnavailableError as error:
-            return error_response("openai", 503, str(error))
-
-    def dashboard(self, request: Request) -> Response:
-        page = dashboard(stats.summarize(self._parts.ledger))
-        return HTMLResponse(
-            page, headers={"Content-Security-Policy": NO_NETWORK, "Cache-Control": "no-store"}
-        )
 
     def _labels(self, labels: Any) -> Any:
         """Corrections of the decision, for `learn`."""

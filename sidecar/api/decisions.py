@@ -1,5 +1,6 @@
 """The Decisions routes."""
 
+import time
 from dataclasses import replace
 
 from starlette.requests import Request
@@ -11,11 +12,21 @@ from sidecar.core.decider import Decider, Timing
 from sidecar.core.errors import RequestError
 from sidecar.core.offload import offload
 from sidecar.privacy.verdict import verdict
+from sidecar.store.decisions import NOBODY, DecisionCounts
 from sidecar.wire.openai import OpenAICall
 from sidecar.wire.typesafe import TypeSafeCall
 
 
-async def answer(decider: Decider, request: Request) -> Response:
+async def answer(decider: Decider, counts: DecisionCounts, request: Request) -> Response:
+    started, answerer = time.perf_counter(), NOBODY
+    try:
+        response, answerer = await _answer(decider, request)
+        return response
+    finally:
+        counts.add(answerer, time.perf_counter() - started)
+
+
+async def _answer(decider: Decider, request: Request) -> tuple[Response, str]:
     body, small = await read_json(request)
     if request.state.dialect == "openai":
         if isinstance(body.get("questions"), dict):
@@ -29,9 +40,10 @@ async def answer(decider: Decider, request: Request) -> Response:
     decision = await while_connected(request.receive, decider.decide(asked))
     headers = {"Server-Timing": _server_timing(decision.timing)}
     identity = {"id": request.state.request_id}
-    return await offload(
+    response = await offload(
         lambda: JSONResponse(identity | call.reply(decision), headers=headers), trivial=small
     )
+    return response, decision.model
 
 
 def _server_timing(timing: Timing) -> str:

@@ -8,7 +8,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sidecar.api.access import Access
+from sidecar.api.browser import key_prompt
 from sidecar.api.dialects import dialect_of, error_response
+from sidecar.api.pages.page import LINKS
 from sidecar.engine.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -45,9 +47,10 @@ class Gate:
 
         app = self._app
         if objection := self._access.objection(path, headers):
-            scheme = 'Basic realm="laya-sidecar"' if path == "/dashboard" else "Bearer"
-            challenge = {"WWW-Authenticate": scheme} if objection[0] == 401 else None
+            challenge = {"WWW-Authenticate": "Bearer"} if objection[0] == 401 else None
             app = error_response(dialect_of(path), *objection, challenge)
+            if challenge and path in LINKS:
+                app = key_prompt()
         try:
             await app(scope, receive, stamp)
         except Exception:

@@ -111,8 +111,12 @@ paths:
       responses: {"200": *object, 4XX: *refused}
   /stats:
     get:
-      summary: What was routed, spent, saved and kept local
+      summary: What was decided, routed, spent, saved and kept local
       responses: {"200": *object, 4XX: *refused}
+  /:
+    get:
+      summary: A page on which to try questions and routes
+      responses: {"200": {description: OK, content: {text/html: {}}}, 4XX: *refused}
   /dashboard:
     get:
       summary: The same as a page

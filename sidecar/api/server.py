@@ -55,7 +55,7 @@ def serve(engine: Engine, access: Access, config: Config, listener: socket.socke
         if engine.models.pending:
             log.info("Answering at %s with %s while Laya downloads and loads.", url, INSTANT)
 
-    log.info("Listening on %s; loading the models.", url)
+    log.info("Listening on %s, where a browser can try it; loading the models.", url)
     engine.started.add_done_callback(announce)
     engine.loader.encoders_loaded.add_done_callback(announce_instant)
     engine.start()

@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from checkpoints import hub
 from checkpoints.checkpoint import Checkpoint
 from checkpoints.manifest import PUBLISHED
 from checkpoints.sources import is_published
@@ -18,6 +19,7 @@ from sidecar.decide.packs.pack import Pack
 from sidecar.decide.selection import ALIASES
 from sidecar.engine.engine import Engine
 from sidecar.engine.models import Model
+from sidecar.engine.plan import Plan
 from sidecar.engine.runner import ladder_for
 
 AUTOMATIC = {
@@ -41,8 +43,15 @@ def service_state(engine: Engine) -> tuple[str, str]:
     return "loading_laya", f"Laya is downloading or loading.{meanwhile}"
 
 
+def _how(plan: Plan) -> dict[str, str]:
+    return {"backend": plan.backend, "device": plan.device, "precision": plan.precision}
+
+
 class Status:
-    def __init__(self, engine: Engine, packs: Mapping[str, Pack], chat_models: list[str]) -> None:
+    def __init__(
+        self, engine: Engine, packs: Mapping[str, Pack], chat_models: list[str], needs_key: bool
+    ) -> None:
+        self._needs_key = needs_key
         self._engine, self._packs, self._chat_models = engine, packs, chat_models
         self._version = version("laya-sidecar")
         self._started = datetime.now(UTC)
@@ -70,6 +79,9 @@ class Status:
                 "checkpoints": details,
                 "packs": list(self._packs),
                 "encoder_loaded": any(encoder.runner for encoder in encoders),
+                "encoder": next((_how(each.plan) for each in encoders if each.runner), None),
+                "downloads": hub.downloads(),
+                "needs_key": self._needs_key,
                 "failed": engine.models.failed,
             }
         return JSONResponse(body, 200 if alive else 503)
@@ -116,9 +128,7 @@ class Status:
         return {
             "source": "published" if is_published(source) else source,
             "loaded": model.runner is not None,
-            "backend": plan.backend,
-            "device": plan.device,
-            "precision": plan.precision,
+            **_how(plan),
             "pad_buckets": ladder.buckets if ladder else (),
             "token_budget": plan.token_budget,
             "warning": model.warning,

@@ -49,7 +49,6 @@ def run(args: argparse.Namespace) -> int:
     hardware = Hardware()
     hardware.pick(options.settings(args))
     results = Results(machine(), libraries(), date.today().isoformat())
-    print(f"{results.machine}; {results.libraries}\n{tables.METHOD}\n")
     for backend, device in TARGETS:
         if args.backend not in ("auto", backend) or args.device not in ("auto", device):
             continue
@@ -64,11 +63,13 @@ def run(args: argparse.Namespace) -> int:
         for each in runs:
             if not each.not_measured:
                 _measure(each, args)
-            if each.cases:
-                print_table(tables.table(each))
-            if each.not_measured:
-                print(f"{each.title}: not measured ({each.not_measured})\n")
         results.runs += runs
+    print(f"{tables.conclusion(results)}\n{results.machine}; {results.libraries}\n")
+    for index, each in enumerate(each for each in results.runs if each.cases):
+        print_table(tables.table(each, explained=index == 0))
+    for each in results.runs:
+        if each.not_measured:
+            print(f"{each.title}: not measured ({each.not_measured})")
     if args.json:
         args.json.write_text(json.dumps(asdict(results), indent=1))
     if args.html:

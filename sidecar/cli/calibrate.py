@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from sidecar.filter.operations import Filter
     from sidecar.tools.tables.opening import Record
 
+TERMS = (
+    "Each field or skill gets a score from 0 to 1, and one below the threshold is left out. Lost "
+    "counts those that your cases need and that were left out, and kept is the share that stayed."
+)
+
 
 def register(commands: options.Commands) -> None:
     parser = options.add_command(
@@ -83,8 +88,18 @@ def run(args: argparse.Namespace) -> None:
         for p in points
     ]
     table = page.Table(
-        f"{name}, {len(cases)} cases", ("threshold", saved, "lost", "kept", ""), rows
+        f"{name}, {len(cases)} cases", ("threshold", saved, "lost", "kept", ""), rows, TERMS
     )
+    gain = (
+        f"leaves {best.saved:.0%} of the skills unloaded"
+        if name == skills.SCORER
+        else f"saves {best.saved:.0%} of the bytes"
+    )
+    conclusion = (
+        f"The highest safe threshold is {best.threshold:g}: it {gain}, and keeps "
+        f"{best.needed - best.lost} of the {best.needed} things that your cases need."
+    )
+    print(f"{conclusion}\n")
     print_table(table)
     if args.json:
         args.json.write_text(
@@ -97,7 +112,8 @@ def run(args: argparse.Namespace) -> None:
             "sweep": [(p.saved, 1 - p.kept) for p in points],
             "highest safe": [(best.saved, 1 - best.kept)],
         }
-        parts = [plots.line_plot(lines, saved, "share lost of what was needed"), page.table(table)]
+        plot = plots.line_plot(lines, saved, "share lost of what was needed")
+        parts = [page.paragraph(conclusion, "lead"), plot, page.table(table)]
         args.html.write_text(page.page("laya-sidecar calibration", parts), encoding="utf-8")
     if not args.dry_run:
         wording = skills.WORDING if name == skills.SCORER else operations.scorers[name].wording

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from checkpoints.manifest import PUBLISHED
+from checkpoints.sources import is_published
 from sidecar.cli import options
 from sidecar.core.address import is_loopback
 from sidecar.core.answerers import is_auto
@@ -86,9 +88,22 @@ def run(args: argparse.Namespace) -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         figures = asyncio.run(measure(Path(scratch)))
+    if not args.url:
+        figures["answered_by"] = _credited(figures["answered_by"], options.sources(args))
+    print(f"{tables.conclusion(figures)}\n")
     for table in tables.tables(figures):
         print_table(table)
     if args.json:
         args.json.write_text(json.dumps(figures, indent=1))
     if args.html:
         args.html.write_text(tables.html(figures), encoding="utf-8")
+
+
+def _credited(counts: dict[str, int], sources: dict[str, str | None]) -> dict[str, int]:
+    """A reply names a checkpoint by its role, even where the user's own stands in that role."""
+    own = {
+        PUBLISHED[name].model: f"{name}={source}"
+        for name, source in sources.items()
+        if not is_published(source)
+    }
+    return {own.get(model, model): count for model, count in counts.items()}

@@ -24,7 +24,7 @@ def print_table(content: Table) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200
-    console.print(content.title, table)
+    console.print("\n".join(filter(None, (content.title, content.note))), table)
 
 
 def print_bars(shares: Mapping[str, float]) -> None:

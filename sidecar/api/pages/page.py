@@ -1,19 +1,14 @@
 """HTML that needs no network. Every function escapes the text it is given."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from html import escape
+from importlib.resources import files
 
-STYLE = """
-:root { color-scheme: light dark; --line: #8884; --a: #2f6fde; --b: #e08a1e; --c: #c23b6e; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: auto; padding: 1rem; }
-h2 { font-size: 1.1rem; margin-top: 2.2rem; overflow-wrap: anywhere; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: .8rem 0; }
-th, td { padding: .25rem .7rem; border-bottom: 1px solid var(--line); text-align: left; }
-.n { text-align: right; white-space: nowrap; }
-svg { max-width: 100%; height: auto; display: block; font-size: 12px; }
-svg text { fill: currentColor; }
-"""
+LINKS = {"/": "Try it", "/dashboard": "Dashboard"}
+NARROW_COLUMNS = 3  # a wider table is laid out as lists on a phone
+SHORT_CELL = 16  # characters; such a cell is never broken within a word
 
 
 @dataclass(frozen=True)
@@ -21,18 +16,31 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    note: str = ""  # explains its terms
 
     def is_numeric(self, column: int) -> bool:
         cells = (row[column].strip("$%-").replace(",", "").replace(".", "") for row in self.rows)
         return column > 0 and all(cell == "" or cell.isdigit() for cell in cells)
 
 
-def page(title: str, parts: Iterable[str]) -> str:
+@cache
+def asset(name: str) -> str:
+    return (files("sidecar.api.pages") / name).read_text("utf-8")
+
+
+def page(title: str, parts: Iterable[str], path: str | None = None) -> str:
+    """`path` is for a page of the service, which links to the others. A report has none."""
+    links = (
+        f'<a href="{to}"{" aria-current=page" * (to == path)}>{name}</a>'
+        for to, name in LINKS.items()
+    )
+    nav = f"<nav>{''.join(links)}</nav>" if path else ""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{escape(title)}</title><style>{STYLE}</style>'
-        f"<h1>{escape(title)}</h1>{''.join(parts)}</html>\n"
+        f'<link rel="icon" href="data:,"><title>{escape(title)}</title>'
+        f"<style>{asset('style.css')}</style><header><h1>{escape(title)}</h1>{nav}</header>"
+        f"<main>{''.join(parts)}</main></html>\n"
     )
 
 
@@ -40,16 +48,46 @@ def heading(text: str) -> str:
     return f"<h2>{escape(text)}</h2>"
 
 
-def paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>"
+def paragraph(text: str, kind: str = "") -> str:
+    """`kind` is `lead`, `note` or `panel`. Text between backticks is shown as code."""
+    pieces = enumerate(escape(text).split("`"))
+    marked = "".join(f"<code>{piece}</code>" if index % 2 else piece for index, piece in pieces)
+    return f'<p class="{kind}">{marked}</p>' if text else ""
 
 
-def table(content: Table) -> str:
-    classes = [' class="n"' * content.is_numeric(n) for n in range(len(content.header))]
+def tiles(figures: Mapping[str, str]) -> str:
+    each = (
+        f'<div class="panel"><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>'
+        for name, value in figures.items()
+    )
+    return f'<dl class="tiles">{"".join(each)}</dl>'
 
-    def line(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(classes, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{kind}>{escape(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
 
-    body = "".join(line("td", row) for row in content.rows)
-    return f"{heading(content.title)}<table>{line('th', content.header)}{body}</table>"
+def bars(title: str, counts: Mapping[str, int]) -> str:
+    most = max(counts.values(), default=0) or 1
+    each = (
+        f'<li><span>{escape(name)}</span><span class="track"><span class="fill" '
+        f'style="width:{count / most:.1%}"></span></span><span class="n">{count:,}</span></li>'
+        for name, count in counts.items()
+    )
+    return f'<h3>{escape(title)}</h3><ul class="bars">{"".join(each)}</ul>' if counts else ""
+
+
+def table(content: Table, level: int = 2) -> str:
+    kinds = ["n" if content.is_numeric(column) else "" for column in range(len(content.header))]
+    names = list(map(escape, content.header))
+
+    def line(cells: Sequence[str]) -> str:
+        each = (
+            f'<td class="{kind or "short" * (len(cell) <= SHORT_CELL)}" data-name="{name}">'
+            f"{escape(cell)}</td>"
+            for kind, name, cell in zip(kinds, names, cells, strict=True)
+        )
+        return f"<tr>{''.join(each)}</tr>"
+
+    head = "".join(f'<th class="{k}">{name}</th>' for k, name in zip(kinds, names, strict=True))
+    return (
+        f"<h{level}>{escape(content.title)}</h{level}>{paragraph(content.note, 'note')}"
+        f'<table class="{"wide" * (len(names) > NARROW_COLUMNS)}"><thead><tr>{head}</tr></thead>'
+        f"<tbody>{''.join(map(line, content.rows))}</tbody></table>"
+    )

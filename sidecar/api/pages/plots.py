@@ -13,7 +13,7 @@ def dot_plot(rows: Mapping[str, Sequence[float | None]], series: Sequence[str], 
     if not values:
         return ""
     low, high = math.floor(math.log10(min(values))), math.floor(math.log10(max(values))) + 1
-    left, width, top, step = 200, 560, 34, 22
+    left, width, top, step = 170, 380, 34, 22
     bottom = top + step * len(rows)
 
     def x(value: float) -> float:
@@ -34,17 +34,6 @@ def dot_plot(rows: Mapping[str, Sequence[float | None]], series: Sequence[str], 
             [_dot(x(v), y, c, f"{label}: {v:,g} {unit}") for label, c, v in dots if v]
         )
     return _svg(left + width + 50, bottom + 26, parts)
-
-
-def bar_plot(counts: Mapping[str, float]) -> str:
-    left, width, step, parts = 260, 420, 22, []
-    for index, (name, count) in enumerate(counts.items()):
-        y, length = index * step, round(width * count / (max(counts.values()) or 1), 1)
-        label = name if len(name) <= 38 else f"{name[:37]}…"
-        bar = f'<rect x="{left}" y="{y + 3}" width="{length}" height="15" fill="{COLOURS[0]}"/>'
-        parts += [_text(left - 8, y + 15, label, "end"), bar]
-        parts.append(_text(left + length + 6, y + 15, f"{count:,g}", "start"))
-    return _svg(left + width + 70, step * len(counts) + 2, parts)
 
 
 def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x_name: str, y_name: str) -> str:
@@ -90,4 +79,5 @@ def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
 
 
 def _svg(width: int, height: int, parts: Sequence[str]) -> str:
-    return f'<svg role="img" width="{width}" viewBox="0 0 {width} {height}">{"".join(parts)}</svg>'
+    opening = f'<svg role="img" aria-label="A plot of the table" width="{width}"'
+    return f'{opening} viewBox="0 0 {width} {height}">{"".join(parts)}</svg>'

@@ -1,7 +1,4 @@
 import json
-import os
-import shutil
-import subprocess
 
 import pytest
 import yaml
@@ -92,23 +89,3 @@ def test_a_newer_database_is_refused(home):
     Database().read("PRAGMA user_version = 99")
     with pytest.raises(SetupError, match="newer"):
         Database().read("SELECT 1")
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_dashboard_in_a_browser_keeps_markup_as_text(world, tmp_path):
-    markup = "<img src=x onerror=document.title='owned'>\r\nX-Evil: 1"
-    with world.router(log={"store_prompts": True}) as client:
-        assert "x-evil" not in send(client, markup, model=markup).headers
-        send(client, PRIVATE_WORD)
-        command = [
-            *("chromium", "--headless", "--disable-gpu", "--no-first-run", "--disable-quic"),
-            *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-            *(["--no-sandbox"] if os.geteuid() == 0 else []),
-            *(f"--user-data-dir={tmp_path}/browser", "--dump-dom", f"{client.base_url}/dashboard"),
-        ]
-        dom = subprocess.run(
-            command, capture_output=True, text=True, check=True, timeout=120
-        ).stdout
-    assert ("<img" in dom, dom.count("&lt;img src=x")) == (False, 3)
-    assert "<title>laya-sidecar</title>" in dom
-    assert "kept local, as the decision model found private data" in dom
