@@ -8,7 +8,7 @@ from importlib.resources import files
 
 LINKS = {"/": "Try it", "/dashboard": "Dashboard"}
 NARROW_COLUMNS = 3  # a wider table is laid out as lists on a phone
-SHORT_CELL = 16  # characters; such a cell is never broken within a word
+SHORT_CELL = 19  # characters; such a cell stays on one line
 
 
 @dataclass(frozen=True)
