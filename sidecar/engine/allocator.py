@@ -6,8 +6,6 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 PIECE_BYTES = 24 << 20  # under the threshold below, so that it comes from the heap
 
@@ -32,6 +30,8 @@ def faulted_in(size: int) -> Iterator[None]:
 
     Page faults are half the time of a load on Linux, and a core is idle while torch is imported.
     """
+    import numpy as np  # not at the top: every command imports this file, even for --help
+
     pieces = [np.ones(PIECE_BYTES, np.uint8) for _ in range(size // PIECE_BYTES if _libc else 0)]
     del pieces[:-1]  # the last stays on top of the heap, which then cannot shrink
     yield

@@ -59,9 +59,9 @@ def test_a_request_that_comes_before_any_model_waits_for_instant():
     picking = threading.Event()
 
     class Slow(Hardware):
-        def pick(self, backend, wanted):
+        def pick(self, settings):
             assert picking.wait(60)
-            return super().pick(backend, wanted)
+            return super().pick(settings)
 
     options = {"wait": False, "packs": True, "preload": (instant.VARIANT,)}
     with serving({}, Slow(), **options) as client, ThreadPoolExecutor() as pool:

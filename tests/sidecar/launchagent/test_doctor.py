@@ -12,6 +12,7 @@ def test_a_healthy_machine(launchd, folders):
         "service",
         "port",
         "data",
+        "database",
         "config",
         "encoder",
         "English encoder",

@@ -99,7 +99,7 @@ def test_what_it_adds_is_no_formula(tmp_path, text):
         ("a.csv", "text\nfine\ncafé\n".encode("cp1252"), "line 3 is not UTF-8"),
         ("a.jsonl", '# a comment\n{"text": "a"}\n', "line 1: this is not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n[1]\n', "line 2: must be an object"),
-        ("a.jsonl", '{"body": "a"}\n', "no line has a field text"),
+        ("a.jsonl", '{"body": "a"}\n', "no row has a field text"),
     ],
 )
 def test_a_fault_is_named(tmp_path, name, content, mention):
