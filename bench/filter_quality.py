@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import statistics
+from collections import defaultdict
 
 from sidecar.cli.options import PRELOADED
 from sidecar.core.settings import Settings
@@ -32,13 +33,6 @@ async def tune(operations):
 async def report(operations, engine, part):
     print(f"\n{part}")
     cases = filter_cases(part)
-    vendors = filter_cases(part, ["vendor-tasks.jsonl"])
-    [point] = await sweep(
-        operations, vendors, "embedding", [operations.scorers["embedding"].threshold]
-    )
-    print(
-        f"vendors' payloads alone: {point.saved:.1%} of bytes, {point.lost} of {point.needed} lost"
-    )
     for name in ("rules", "embedding"):
         [point] = await sweep(operations, cases, name, [operations.scorers[name].threshold])
         replies = [
@@ -59,6 +53,23 @@ async def report(operations, engine, part):
     await report_skills(operations, skill_cases(part))
 
 
+async def report_vendors(operations):
+    """Each payload counts once, however many tasks it has."""
+    tasks = defaultdict(list)
+    for part in ("calibration", "test", "fresh"):
+        for at, case in filter_cases(part, ["vendor-tasks.jsonl"]):
+            tasks[case["payload_file"]].append((at, case))
+    threshold = operations.scorers["embedding"].threshold
+    before = after = needed = lost = 0
+    for cases in tasks.values():
+        [point] = await sweep(operations, cases, "embedding", [threshold])
+        before += point.before / len(cases)
+        after += point.after / len(cases)
+        needed += point.needed
+        lost += point.lost
+    print(f"{len(tasks)} payloads: {1 - after / before:.1%} of bytes, {lost} of {needed} lost")
+
+
 async def report_skills(operations, cases):
     [point] = await sweep(operations, cases, "skills", [skills.THRESHOLD])
     precision = (point.needed - point.lost) / point.after
@@ -77,6 +88,8 @@ if __name__ == "__main__":
     else:
         for part in ("test", "fresh"):
             asyncio.run(report(operations, engine, part))
+        print("\nvendors' payloads")
+        asyncio.run(report_vendors(operations))
         print("\nterse descriptions")
         asyncio.run(report_skills(operations, terse_skill_cases("test")))
     engine.close()

@@ -21,7 +21,7 @@ USUAL_BYTES = 30
 
 class Scorer(Protocol):
     name: str
-    wording: str  # changes whenever its scores would, so that a stored threshold stops applying
+    wording: str  # changes with the scale of its scores, so that a stored threshold stops applying
     threshold: float
     step: int  # fields to score between looks at the clock
 
@@ -43,7 +43,7 @@ class RuleScorer(Scorer):
 class EmbeddingScorer(Scorer):
     """A field's share of the request's need, per byte: a short field is cheap to keep in doubt."""
 
-    name, wording, threshold, step = "embedding", "1", 0.001, 48
+    name, wording, threshold, step = "embedding", "1", 0.0006, 48
 
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
