@@ -55,6 +55,11 @@ class Heads:
         result: Floats = self.bias + sum(np.einsum("i,io->o", *term) for term in terms)
         return result
 
+    def times(self, factors: Floats) -> "Heads":
+        """With each option's logit multiplied by its factor."""
+        parts = (self.dense, self.sparse, self.nearby, self.bias)
+        return Heads(*(part * factors for part in parts))
+
 
 def kernel(cosines: Floats) -> Floats:
     return np.exp(2 * (cosines - 1))

@@ -12,6 +12,7 @@ from sidecar.core.embedder import Floats, unit
 from sidecar.decide.packs.heads import Features, Heads, kernel
 from sidecar.decide.packs.lexical import BUCKETS, grams
 from sidecar.tools.learn.scoring import best_temperature
+from sidecar.tools.learn.stacking import correction
 
 FOLDS = 8
 PENALTY = 0.7
@@ -50,16 +51,23 @@ def train(
     cosines = features.exemplars @ features.exemplars.T
     gram = dense @ dense.T + overlap + kernel(cosines) + 1  # the 1 is the bias
     advance(1)
-    mixes = []
+    mixes, unseen = [], []
     for size, labels in zip(sizes, examples.labels.T, strict=True):
-        mixes.append(_calibrated_mix(gram, labels, size, folds))
+        mix, logits = _calibrated_mix(gram, labels, size, folds)
+        mixes.append(mix)
+        unseen.append(logits)
         advance(1)
-    mix = np.concatenate(mixes, axis=1)  # [cases, options]
-    heads = Heads(dense.T @ mix, (words.t() @ torch.from_numpy(mix)).numpy(), mix, mix.sum(0))
+    matrix, bias = correction(np.concatenate(unseen, axis=1), examples.labels, sizes)
+    mix = np.concatenate(mixes, axis=1) @ matrix  # [cases, options]
+    sparse = (words.t() @ torch.from_numpy(mix)).numpy()
+    heads = Heads(dense.T @ mix, sparse, mix, mix.sum(0) + bias)
     return features, heads, _least_likeness(cosines, buckets, folds)
 
 
-def _calibrated_mix(gram: Floats, labels: Integers, size: int, folds: Integers) -> Floats:
+def _calibrated_mix(
+    gram: Floats, labels: Integers, size: int, folds: Integers
+) -> tuple[Floats, Floats]:
+    """Each case's weight for each option, and its logits from a fit that left its fold out."""
     known = np.flatnonzero(labels >= 0)
     targets = np.eye(size, dtype=np.float32)[labels[known]]
     system = torch.from_numpy(gram[np.ix_(known, known)])
@@ -71,9 +79,10 @@ def _calibrated_mix(gram: Floats, labels: Integers, size: int, folds: Integers) 
     for fold in np.unique(folds[known]):
         out = np.flatnonzero(folds[known] == fold)
         unseen[out] -= np.linalg.solve(inverse[np.ix_(out, out)], mix[out])
-    scaled = np.zeros((len(labels), size), np.float32)
-    scaled[known] = mix / best_temperature(unseen, labels[known], least=0.03, most=3)
-    return scaled
+    temperature = best_temperature(unseen, labels[known], least=0.03, most=3)
+    scaled, logits = np.zeros((2, len(labels), size), np.float32)
+    scaled[known], logits[known] = mix / temperature, unseen / temperature
+    return scaled, logits
 
 
 def _least_likeness(
