@@ -42,6 +42,8 @@ _VALUE_FIRST = re.compile(rf"""(?is)value\W*?[=:] ?\\?["']?([^"'\n]+).*?({_NAME}
 _PLACEHOLDER = re.compile(
     r"""(?ix) ^[$%<{\[(*.-] [{(\[<A-Z_a-z.*]{2} | \{\w*\} | %s | \.\.\. | x{4} | \*{3}
     | your|placeholder|redacted | ^(?:my)?[_-]?(?:pass(?:word|wd)?|secret|token|api[_-]?key)$
+    | ^(?:\\+x[0-9a-f]{2}){1,3}$ | ^\[\^?\\  # a protocol's constant; a pattern's character class
+    | ^[~^]?\d{1,2}\.\d{1,2}\.\d{1,2}$  # the version of a package with such a name
     | ^(?:none|null|true|false|string|required|optional|undefined|boolean|bytes)$"""
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+$|[~.]?/|\w+://|[=>]")

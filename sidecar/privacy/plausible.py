@@ -21,6 +21,10 @@ _PAYMENT = re.compile(r"(?i)\b(?:refund|charged?|cvv|cvc|exp|expiry|expires|debi
 _CREDIT = re.compile(
     r"(?i)author|maintainer|committer|copyright|\(c\)|©|-by:|contributed|written by"
 )
+_CREDITS_HEADING = re.compile(
+    r"(?i)\b(?:authors|maintainers|contributors|developers|copyright|(?:maintained|written) by)\b"
+)
+_MAIL_HEADER = re.compile(r"(?im)^\W*(?:from|to|b?cc|reply-to)\W*:")
 
 
 def real_url_password(match: str) -> bool:
@@ -67,4 +71,8 @@ def is_mailbox(match: str) -> bool:
 
 def is_no_credit(found: str, before: str, after: str) -> bool:
     """An author signs a commit or a package for all to see."""
-    return not _CREDIT.search(before[-NEAR:].replace("\\n", "\n").rpartition("\n")[2])
+    above = before.replace("\\n", "\n")
+    if _CREDIT.search(above[-NEAR:].rpartition("\n")[2]):
+        return False
+    is_signed = above.endswith(" <") and after.startswith(">")
+    return not (is_signed and _CREDITS_HEADING.search(above) and not _MAIL_HEADER.search(above))
