@@ -32,7 +32,6 @@ TEACHER_TIMEOUT_S = 120  # for a provider that sets none; a local one may have t
 
 
 def learn(args: argparse.Namespace) -> int:
-
     questions = load_questions(args.questions)
     if args.teacher:
         return _taught(args, questions)
@@ -59,7 +58,6 @@ def learn(args: argparse.Namespace) -> int:
 
 
 def _taught(args: argparse.Namespace, questions: dict[str, Any]) -> int:
-
     if args.from_log or args.temperatures:
         raise SetupError("--teacher goes with neither --from-log nor --temperatures.")
     name, config = _name(args), load_config(args.config)
@@ -105,7 +103,6 @@ def _teaching_provider(args: argparse.Namespace, config: Config) -> Provider | N
 
 
 def _name(args: argparse.Namespace) -> str:
-
     stem = args.files[0].stem.lower() if args.files else "log"
     name: str = args.name or re.sub(r"[^a-z0-9_]+", "-", stem).strip("-")
     if not NAME.fullmatch(name):
@@ -143,11 +140,15 @@ def _keep(
         f"Wrote {folder}."
         + ("" if args.out else f" It is served as {pack.model} from the next start.")
     )
+    if weaker := [key for key in theirs if ours[key]["accuracy"] < theirs[key]["accuracy"]]:
+        print(
+            f"On these cases it did worse than today's answerer at {', '.join(weaker)}. "
+            "Add cases and learn again, or delete that folder to go back."
+        )
     return 0
 
 
 def _temperatures(args: argparse.Namespace, cases: list[Case], questions: dict[str, Any]) -> int:
-
     is_new_folder = args.out and not (args.out.exists() and any(args.out.iterdir()))
     if len(args.checkpoint or ()) != 1 or not is_new_folder:
         raise SetupError("--temperatures needs one --checkpoint, and a new folder as --out.")

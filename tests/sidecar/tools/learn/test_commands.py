@@ -197,3 +197,11 @@ def test_eval_sweeps_the_threshold_for_escalation(world, tmp_path, english):
     assert never["share_escalated"] == 0
     assert never["accuracy"] == pytest.approx(report["questions"]["aisle"]["accuracy"], abs=1e-4)
     assert (always["share_escalated"], always["accuracy"]) == (1, 1)
+
+
+def test_a_pack_that_does_worse_than_instant_says_so(tmp_path):
+    examples = ROOT / "docs/examples"
+    questions = ("--questions", examples / "questions.json")
+    result = cli("learn", examples / "labelled.csv", *questions, "--out", tmp_path / "pack")
+    assert result.returncode == 0
+    assert "did worse than today's answerer at team" in result.stdout
