@@ -9,7 +9,7 @@ import numpy as np
 from sidecar.core.errors import RequestError
 from sidecar.filter.matcher import Matcher
 
-SCORER, WORDING, THRESHOLD = "skills", "1", 0.6
+SCORER, WORDING, THRESHOLD = "skills", "1", 0.55
 MOST_CLAUSES = 6
 SHARPNESS, NO_SKILL = 15.0, 2.0  # as in training: a cosine's scale, and the logit of needing none
 RIVALRY = 0.5  # at 1 this is a softmax, where two needed skills would halve each other
